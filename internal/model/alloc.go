@@ -1,0 +1,149 @@
+package model
+
+import "strconv"
+
+// AllocStatus is what is known to have become of an allocation.
+type AllocStatus uint8
+
+// The statuses. The last three are final.
+const (
+	AllocPending AllocStatus = iota
+	AllocRunning
+	AllocUnknown // its node is disconnected
+	AllocComplete
+	AllocFailed
+	AllocLost
+)
+
+// String returns the API's word for the status.
+func (s AllocStatus) String() string {
+	return [...]string{"pending", "running", "unknown", "complete", "failed", "lost"}[s]
+}
+
+// Terminal reports whether the allocation will never run again.
+func (s AllocStatus) Terminal() bool { return s >= AllocComplete }
+
+// StopReason is why the servers no longer want an allocation. Zero: they want it.
+type StopReason uint8
+
+// The reasons.
+const (
+	NotStopped StopReason = iota
+	StopNotNeeded
+	StopUpdated
+	StopRescheduled
+	StopMigrated
+	StopLost
+	StopByUser
+	StopUnsuitable
+	StopReconnected
+)
+
+// String describes the reason.
+func (r StopReason) String() string {
+	return [...]string{
+		"",
+		"alloc not needed due to job update",
+		"alloc is being updated due to job update",
+		"alloc was rescheduled because it failed",
+		"alloc is being migrated",
+		"alloc is lost since its node is down",
+		"alloc was stopped by a user",
+		"alloc not needed as its node no longer suits the job",
+		"alloc not needed due to disconnected client reconnect",
+	}[r]
+}
+
+// Health is the verdict on an allocation that replaces another in a rollout.
+type Health uint8
+
+// The verdicts, and the two waits for one.
+const (
+	HealthNotJudged Health = iota
+	HealthAwaitsUpdate
+	HealthAwaitsMigrate
+	Healthy
+	Unhealthy
+)
+
+// Awaited reports whether a rollout waits for this verdict.
+func (h Health) Awaited() bool { return h == HealthAwaitsUpdate || h == HealthAwaitsMigrate }
+
+// Allocation is one copy of a group on one node.
+type Allocation struct {
+	ID   ID
+	Node ID
+	Eval ID
+	// A snapshot stores these two as references, so that each job version is there once.
+	Job   *Job   `codec:"-"`
+	Group *Group `codec:"-"`
+	Index int
+	Ports []uint16 // the node's port for each of Group.Ports
+
+	// What the servers want.
+	Stop     StopReason
+	Health   Health
+	GaveUp   bool // it ended badly and will not be replaced
+	Previous ID
+	Next     ID
+	Followup ID // the evaluation that will reschedule it
+	// Attempts are the latest reschedules that led to it, oldest first.
+	Attempts []Attempt
+
+	// What the node reports.
+	Status     AllocStatus
+	Tasks      PackedTasks
+	Restarts   int
+	ReadySince Time // since when all its tasks have run without a restart
+	EndedAt    Time // when Status became terminal
+	UnknownAt  Time // when its node disconnected; kept until its return is settled
+
+	CreateIndex uint64
+	ModifyIndex uint64
+	AssignIndex uint64 // the last change that its node has to hear of
+	CreateTime  Time
+	ModifyTime  Time
+}
+
+// Attempt records one reschedule.
+type Attempt struct {
+	Time  Time
+	Alloc ID // the allocation that failed
+	Node  ID
+	Step  int // how many reschedules in a row came before, for the back-off
+}
+
+// Live reports whether the allocation holds its claim. A stopped one gives it up
+// at once, and its node starts nothing that needs the claim until it has exited.
+func (a *Allocation) Live() bool { return a.Stop == NotStopped && !a.Status.Terminal() }
+
+// Unsettled reports whether the allocation has ended and the scheduler has yet
+// to replace it or give up.
+func (a *Allocation) Unsettled() bool {
+	done := a.Status == AllocComplete && a.Job.Type.Finishes()
+	return a.Status.Terminal() && a.Stop == NotStopped && !a.GaveUp && !done
+}
+
+// Claim returns what the allocation holds while it is live.
+func (a *Allocation) Claim() Claim { return Claim{a.Group.Resources, a.Ports} }
+
+// Name returns the name users see, such as web.app[2].
+func (a *Allocation) Name() string { return AllocName(a.Job.ID, a.Group.Name, a.Index) }
+
+// AllocName names copy number index of a group.
+func AllocName(job, group string, index int) string {
+	return job + "." + group + "[" + strconv.Itoa(index) + "]"
+}
+
+// AllocUpdate is a node's whole present view of one allocation.
+type AllocUpdate struct {
+	_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
+
+	ID ID
+	// Status is pending, running, complete or failed; the last two only once
+	// every process of the allocation has exited.
+	Status   AllocStatus
+	Ready    bool // all its tasks are running
+	Restarts int  // over all its tasks
+	Tasks    PackedTasks
+}

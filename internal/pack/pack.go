@@ -1,0 +1,47 @@
+// Package pack is the one msgpack dialect of the Raft log, snapshots, client
+// state and the node protocol.
+//
+// A struct is a map keyed by Go field name, so a field may be added or dropped
+// but never renamed or retyped. A struct tagged toarray is a list of its fields,
+// which is smaller and faster, and may only grow at its end.
+package pack
+
+import (
+	"io"
+	"sync"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+)
+
+var handle = &codec.MsgpackHandle{WriteExt: true}
+
+// Codecs keep per-type lookups that are worth more than they cost to hold.
+var (
+	encoders = sync.Pool{New: func() any { return codec.NewEncoderBytes(new([]byte), handle) }}
+	decoders = sync.Pool{New: func() any { return codec.NewDecoderBytes(nil, handle) }}
+)
+
+// Append appends the encoding of v to dst. It panics on a type that msgpack
+// cannot hold, which no input can cause.
+func Append[T any](dst []byte, v T) []byte {
+	enc := encoders.Get().(*codec.Encoder)
+	tail := dst[len(dst):]
+	enc.ResetBytes(&tail)
+	enc.MustEncode(v)
+	encoders.Put(enc)
+	return append(dst, tail...)
+}
+
+// Unmarshal decodes data into v, which keeps no reference to data.
+func Unmarshal[T any](data []byte, v T) error {
+	if len(data) == 0 {
+		return io.ErrUnexpectedEOF
+	}
+	dec := decoders.Get().(*codec.Decoder)
+	dec.ResetBytes(data)
+	if err := dec.Decode(v); err != nil {
+		return err
+	}
+	decoders.Put(dec)
+	return nil
+}

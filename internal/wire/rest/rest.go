@@ -1,0 +1,55 @@
+// Package rest holds what Drover adds to the types of Nomad's HTTP API.
+package rest
+
+import (
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// Node answers GET /v1/node/{id}.
+type Node struct {
+	api.Node
+	Simulated bool
+}
+
+// NodeStub is an item of GET /v1/nodes.
+type NodeStub struct {
+	api.NodeListStub
+	Simulated bool
+}
+
+// JoinTokenRequest is the body of PUT /v1/node/join-tokens.
+type JoinTokenRequest struct {
+	Pool string
+	TTL  time.Duration // 0: one hour
+	Uses int           // 0: one
+	// Simulated makes a token that admits a simulator and nothing else.
+	Simulated bool
+}
+
+// JoinToken answers PUT /v1/node/join-tokens, and is an item of the GET of that
+// path, which takes ?pool=. DELETE /v1/node/join-token/{id} revokes one.
+type JoinToken struct {
+	ID             string
+	Pool           string
+	UsesLeft       int
+	Simulated      bool
+	CreateTime     time.Time
+	ExpirationTime time.Time
+	CreateIndex    uint64
+	ModifyIndex    uint64
+
+	// These come only with a new token.
+	Token   string   `json:",omitempty"`
+	Servers []string `json:",omitempty"` // RPC addresses
+}
+
+// SnapshotInfo describes a snapshot file.
+type SnapshotInfo struct {
+	Format  int
+	Index   uint64
+	Term    uint64
+	Size    int64
+	Objects map[string]int // how many of each kind
+}
