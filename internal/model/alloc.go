@@ -71,6 +71,8 @@ func (h Health) Awaited() bool { return h == HealthAwaitsUpdate || h == HealthAw
 
 // Allocation is one copy of a group on one node.
 type Allocation struct {
+	_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
+
 	ID   ID
 	Node ID
 	Eval ID
@@ -100,7 +102,6 @@ type Allocation struct {
 
 	CreateIndex uint64
 	ModifyIndex uint64
-	AssignIndex uint64 // the last change that its node has to hear of
 	CreateTime  Time
 	ModifyTime  Time
 }

@@ -75,7 +75,7 @@ type Drain struct {
 
 	StartedAt Time
 	ForceAt   Time // when all that is left is stopped; 0: never
-	// SystemTurn is set once all other work has exited, or at ForceAt.
+	// SystemTurn is set once all other work has exited.
 	SystemTurn bool
 }
 

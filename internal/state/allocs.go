@@ -1,0 +1,83 @@
+package state
+
+import (
+	"bytes"
+
+	"drover/internal/model"
+	"drover/internal/refusal"
+)
+
+// stop marks a copy of an allocation as unwanted. The first reason stands. On a
+// silent node it is lost too, since no report of its exit will come.
+func (db *db) stop(a *model.Allocation, reason model.StopReason) {
+	if a.Stop != model.NotStopped || reason == model.NotStopped {
+		return
+	}
+	a.Stop = reason
+	if !a.Status.Terminal() && !db.nodeReady(a.Node) {
+		a.Status = model.AllocLost
+	}
+}
+
+func (db *db) nodeReady(id model.ID) bool {
+	node := db.Node(id)
+	return node != nil && node.Status == model.NodeReady
+}
+
+// StopAlloc stops an allocation, or waives the wait of a failed one, so that it is replaced.
+type StopAlloc struct{ Alloc, Eval model.ID }
+
+func (c *StopAlloc) apply(db *db) error {
+	was := db.Alloc(c.Alloc)
+	if was == nil {
+		return refusal.NotFound.Errorf("alloc not found")
+	}
+	record := db.RecordOf(was.Job)
+	if record == nil {
+		return refusal.Conflict.Errorf("job %q has been purged, which stopped this allocation", was.Job.ID)
+	}
+	now := *was
+	db.stop(&now, model.StopByUser)
+	db.putAlloc(was, &now)
+	db.putEval(nil, NewEval(c.Eval, record.Job, model.TriggerAllocStop, 0))
+	return nil
+}
+
+// ReportAllocs takes what nodes have seen of their allocations.
+type ReportAllocs struct{ Reports []Report }
+
+// Report is one node's part of ReportAllocs.
+type Report struct {
+	Node    model.ID
+	Updates []model.AllocUpdate
+}
+
+// IsNews reports whether an update from node would change a, which may be nil.
+// A node speaks only for its own allocations, and a final status stays.
+func IsNews(a *model.Allocation, node model.ID, u *model.AllocUpdate) bool {
+	if a == nil || a.Node != node || a.Status.Terminal() {
+		return false
+	}
+	return a.Status != u.Status || u.Ready != (a.ReadySince != 0) || !bytes.Equal(a.Tasks, u.Tasks)
+}
+
+func (c *ReportAllocs) apply(db *db) error {
+	for _, report := range c.Reports {
+		for i := range report.Updates {
+			u := &report.Updates[i]
+			was := db.Alloc(u.ID)
+			if !IsNews(was, report.Node, u) {
+				continue
+			}
+			now := *was
+			now.Status, now.Tasks, now.Restarts = u.Status, u.Tasks, u.Restarts
+			if !u.Ready {
+				now.ReadySince = 0
+			} else if was.ReadySince == 0 || was.Restarts != u.Restarts {
+				now.ReadySince = db.Time
+			}
+			db.putAlloc(was, &now)
+		}
+	}
+	return nil
+}

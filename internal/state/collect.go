@@ -1,0 +1,172 @@
+package state
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"drover/internal/model"
+)
+
+// collectSize bounds the rows that one Collect names, so that other writes pass between.
+const collectSize = 2048
+
+// Retention is how long finished things are kept. The zero value keeps nothing.
+type Retention struct {
+	Job       time.Duration
+	Eval      time.Duration // and allocation
+	BatchEval time.Duration // the same, of batch and sysbatch jobs
+	Node      time.Duration
+}
+
+func (r Retention) forEval(t model.JobType) time.Duration {
+	if t.Finishes() {
+		return r.BatchEval
+	}
+	return r.Eval
+}
+
+// Collect deletes garbage. It passes over what has come back to life since it was named.
+type Collect struct {
+	Jobs        []model.JobKey // each with its allocations and evaluations
+	Allocs      []model.ID
+	Evals       []model.ID
+	Nodes       []model.ID
+	JoinTokens  []model.ID
+	Credentials []model.ID
+}
+
+// Garbage yields the commands that delete what has been kept long enough.
+func (s *Snapshot) Garbage(now model.Time, keep Retention) iter.Seq[*Collect] {
+	return func(yield func(*Collect) bool) {
+		c, size, wanted := new(Collect), 0, true
+		added := func(rows int) {
+			if size += rows; size >= collectSize {
+				wanted = wanted && yield(c)
+				c, size = new(Collect), 0
+			}
+		}
+		past := func(since model.Time, kept time.Duration) bool { return kept == 0 || since.Add(kept) <= now }
+
+		for r := range s.jobs.all() {
+			if past(r.StatusTime, keep.Job) && s.jobIsGarbage(r) {
+				c.Jobs = append(c.Jobs, r.Job.JobKey)
+				added(1 + r.wanted())
+			}
+		}
+		for a := range s.allocs.all() {
+			if s.allocIsGarbage(a) && past(a.ModifyTime, keep.forEval(a.Job.Type)) {
+				c.Allocs = append(c.Allocs, a.ID)
+				added(1)
+			}
+		}
+		for e := range s.evals.all() {
+			if !e.Status.Open() && past(e.ModifyTime, keep.forEval(e.Type)) {
+				c.Evals = append(c.Evals, e.ID)
+				added(1)
+			}
+		}
+		for n := range s.nodes.all() {
+			if past(n.StatusTime, keep.Node) && s.nodeIsGarbage(n) {
+				c.Nodes = append(c.Nodes, n.ID)
+				added(1)
+			}
+		}
+		for t := range s.joinTokens.all() {
+			if t.Expires <= now {
+				c.JoinTokens = append(c.JoinTokens, t.ID)
+				added(1)
+			}
+		}
+		for credential := range s.credentials.all() {
+			if credential.Expires <= now {
+				c.Credentials = append(c.Credentials, credential.ID)
+				added(1)
+			}
+		}
+		if size > 0 {
+			added(collectSize)
+		}
+	}
+}
+
+func (r *JobRecord) wanted() (count int) {
+	for _, g := range r.Job.Groups {
+		count += g.Count
+	}
+	return count
+}
+
+// A service that is dead without having been stopped may be scaled up or run again.
+func (s *Snapshot) jobIsGarbage(r *JobRecord) bool {
+	return r.Status == JobDead && r.OpenEvals == 0 && (r.Job.Stop || r.Job.Type.Finishes()) && allEnded(s.JobAllocs(r.Job))
+}
+
+func (s *Snapshot) nodeIsGarbage(n *model.Node) bool {
+	return n.Status == model.NodeDown && allEnded(s.NodeAllocs(n.ID))
+}
+
+func allEnded(allocs iter.Seq[*model.Allocation]) bool {
+	for a := range allocs {
+		if !a.Status.Terminal() {
+			return false
+		}
+	}
+	return true
+}
+
+// An allocation that finished, or was given up, is all that keeps the scheduler
+// from running it again, so it stays for as long as its version is current.
+func (s *Snapshot) allocIsGarbage(a *model.Allocation) bool {
+	if !a.Status.Terminal() || a.Unsettled() {
+		return false
+	}
+	if a.Stop != model.NotStopped || a.Job.Type.PerNode() && s.Node(a.Node) == nil {
+		return true
+	}
+	record := s.RecordOf(a.Job)
+	return record == nil || record.Job.Version != a.Job.Version
+}
+
+func (c *Collect) apply(db *db) error {
+	for _, key := range c.Jobs {
+		if r := db.Job(key); r != nil && db.jobIsGarbage(r) {
+			db.deleteJob(r)
+		}
+	}
+	for _, id := range c.Allocs {
+		if a := db.Alloc(id); a != nil && db.allocIsGarbage(a) {
+			db.putAlloc(a, nil)
+		}
+	}
+	for _, id := range c.Evals {
+		if e := db.Eval(id); e != nil && !e.Status.Open() {
+			db.putEval(e, nil)
+		}
+	}
+	// A node's credential outlives it, so that a machine back from repair rejoins by itself.
+	for _, id := range c.Nodes {
+		if n := db.Node(id); n != nil && db.nodeIsGarbage(n) {
+			db.putNode(n, nil)
+		}
+	}
+	for _, id := range c.JoinTokens {
+		db.putJoinToken(id, nil)
+	}
+	for _, id := range c.Credentials {
+		if credential := db.Credential(id); credential != nil && credential.Expires <= db.Time {
+			db.putCredential(credential, nil)
+		}
+	}
+	return nil
+}
+
+func (db *db) deleteJob(r *JobRecord) {
+	db.putJob(r, nil)
+	for _, a := range slices.Collect(db.JobAllocs(r.Job)) {
+		db.putAlloc(a, nil)
+	}
+	for _, e := range slices.Collect(db.JobEvals(r.Job)) {
+		db.putEval(e, nil)
+	}
+}

@@ -1,0 +1,177 @@
+package state
+
+import (
+	"slices"
+
+	"drover/internal/model"
+	"drover/namespace"
+	"drover/nodepool"
+)
+
+// db is the writer's side of the state. Every write goes through a put method,
+// which takes the row as it was and as it shall be (either may be nil), and keeps
+// indexes, totals and the list of changes in step. A put method owns the new row.
+type db struct {
+	Snapshot
+	usage map[model.ID]*model.Usage // the live claims on each node that has any
+
+	// These last for one entry.
+	changes *Changes
+	editing map[uint64]*JobRecord // by CreateIndex: the copies in changes.Jobs
+	emptied []model.ID            // nodes on which an allocation ended
+}
+
+func newDB() *db {
+	return &db{
+		Snapshot: emptySnapshot(),
+		usage:    map[model.ID]*model.Usage{},
+		changes:  new(Changes),
+		editing:  map[uint64]*JobRecord{},
+	}
+}
+
+func note[T any](db *db, table Table, list *[]Change[T], was, now *T) *T {
+	db.changed[table] = db.Index
+	change := Change[T]{was, now}
+	*list = append(*list, change)
+	return change.Row()
+}
+
+func (db *db) putNamespace(was, now *namespace.Namespace) {
+	row := note(db, Namespaces, &db.changes.Namespaces, was, now)
+	db.namespaces.set(row.ID, now)
+	db.namespaceNames.set(row.Name, now)
+}
+
+func (db *db) putPool(was, now *nodepool.Pool) {
+	row := note(db, Pools, &db.changes.Pools, was, now)
+	db.pools.set(row.ID, now)
+	db.poolNames.set(row.Name, now)
+}
+
+func (db *db) putCredential(was, now *nodepool.Credential) {
+	db.credentials.set(note(db, Credentials, &db.changes.Credentials, was, now).ID, now)
+}
+
+func (db *db) putJoinToken(id model.ID, now *nodepool.JoinToken) {
+	db.changed[JoinTokens] = db.Index
+	db.joinTokens.set(id, now)
+}
+
+func (db *db) putNode(was, now *model.Node) {
+	if now != nil {
+		now.ModifyIndex = db.Index
+	}
+	db.indexNode(note(db, Nodes, &db.changes.Nodes, was, now).ID, was, now)
+}
+
+func (db *db) indexNode(id model.ID, was, now *model.Node) {
+	simulated := func(n *model.Node) int { return oneIf(n != nil && n.Simulated && n.Status == model.NodeReady) }
+	db.simulated += simulated(now) - simulated(was)
+	db.nodes.set(id, now)
+}
+
+func (db *db) putAlloc(was, now *model.Allocation) {
+	if now != nil {
+		now.ModifyIndex, now.ModifyTime = db.Index, db.Time
+		if now.Status.Terminal() && now.EndedAt == 0 {
+			now.EndedAt, now.ReadySince = db.Time, 0
+		}
+	}
+	row := note(db, Allocs, &db.changes.Allocs, was, now)
+	if was != nil && !was.Status.Terminal() && (now == nil || now.Status.Terminal()) {
+		db.emptied = append(db.emptied, row.Node)
+	}
+	if record := db.editJob(row.Job.JobKey, row.Job.CreateIndex); record != nil {
+		record.count(was, now)
+	}
+	db.indexAlloc(row, was, now)
+}
+
+func (db *db) indexAlloc(row, was, now *model.Allocation) {
+	db.allocs.set(row.ID, now)
+	db.jobAllocs.set(allocKey(row), now)
+	db.nodeAllocs.set(residentKey{row.Node, row.ID}, now)
+
+	switch wasLive, nowLive := was != nil && was.Live(), now != nil && now.Live(); {
+	case nowLive && !wasLive:
+		db.claim(row.Node, now.Claim())
+	case wasLive && !nowLive:
+		db.release(row.Node, was.Claim())
+	}
+}
+
+func (db *db) claim(node model.ID, c model.Claim) {
+	usage := db.usage[node]
+	if usage == nil {
+		usage = new(model.Usage)
+		db.usage[node] = usage
+	}
+	usage.Add(c)
+}
+
+func (db *db) release(node model.ID, c model.Claim) {
+	usage := db.usage[node]
+	if usage.Remove(c); usage.Resources == (model.Resources{}) {
+		delete(db.usage, node)
+	}
+}
+
+func (db *db) putEval(was, now *model.Evaluation) {
+	if now != nil {
+		now.CreateIndex, now.CreateTime = db.Index, db.Time
+		if was != nil {
+			now.CreateIndex, now.CreateTime = was.CreateIndex, was.CreateTime
+		}
+		now.ModifyIndex, now.ModifyTime = db.Index, db.Time
+	}
+	row := note(db, Evals, &db.changes.Evals, was, now)
+	if record := db.editJob(row.Job, row.JobIndex); record != nil {
+		record.OpenEvals += oneIf(now != nil && now.Status.Open()) - oneIf(was != nil && was.Status.Open())
+	}
+	db.indexEval(row, now)
+}
+
+func (db *db) indexEval(row, now *model.Evaluation) {
+	db.evals.set(row.ID, now)
+	db.jobEvals.set(evalKey(row), now)
+	db.evalAges.set(ageKey{row.CreateIndex, row.ID}, now)
+}
+
+// editJob returns this entry's own copy of a job's record, or nil if the job was purged.
+func (db *db) editJob(key model.JobKey, createIndex uint64) *JobRecord {
+	if record, ok := db.editing[createIndex]; ok {
+		return record
+	}
+	was := db.Job(key)
+	if was == nil || was.Job.CreateIndex != createIndex {
+		db.editing[createIndex] = nil
+		return nil
+	}
+	now := *was
+	now.Groups = slices.Clone(was.Groups)
+	db.putJob(was, &now)
+	return &now
+}
+
+func (db *db) putJob(was, now *JobRecord) {
+	job := note(db, Jobs, &db.changes.Jobs, was, now).Job
+	db.editing[job.CreateIndex] = now
+	db.jobs.set(job.JobKey, now)
+}
+
+// settleJobs derives the status of each job that the entry touched.
+func (db *db) settleJobs() {
+	for _, c := range db.changes.Jobs {
+		record := c.New
+		if record == nil {
+			continue
+		}
+		record.ModifyIndex = db.Index
+		record.dropIdleGroups()
+		if status := record.status(); status != record.Status || record.Job.ModifyIndex == db.Index {
+			record.Status, record.StatusIndex, record.StatusTime = status, db.Index, db.Time
+		}
+	}
+	clear(db.editing)
+}

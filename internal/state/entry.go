@@ -1,0 +1,86 @@
+package state
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"drover/internal/model"
+	"drover/internal/pack"
+)
+
+// A log entry is its format's version, the command's kind, the leader's time as
+// eight big-endian bytes, and the command in msgpack.
+const (
+	entryFormat = 1
+	entryHeader = 10
+)
+
+// Command is one change to the state.
+type Command interface{ apply(*db) error }
+
+// commands is indexed by kind. Logs store the numbers, so none is ever reused.
+var commands = [...]reflect.Type{
+	1:  reflect.TypeFor[SetAuthority](),
+	2:  reflect.TypeFor[BootstrapACL](),
+	3:  reflect.TypeFor[PutNamespace](),
+	4:  reflect.TypeFor[DeleteNamespace](),
+	5:  reflect.TypeFor[PutPool](),
+	6:  reflect.TypeFor[DeletePool](),
+	7:  reflect.TypeFor[AddJoinToken](),
+	8:  reflect.TypeFor[RevokeJoinToken](),
+	9:  reflect.TypeFor[Enrol](),
+	10: reflect.TypeFor[RenewCredential](),
+	11: reflect.TypeFor[RegisterNode](),
+	12: reflect.TypeFor[SilenceNodes](),
+	13: reflect.TypeFor[SetEligibility](),
+	14: reflect.TypeFor[SetDrain](),
+	15: reflect.TypeFor[PurgeNode](),
+	16: reflect.TypeFor[RegisterJob](),
+	17: reflect.TypeFor[StopJob](),
+	18: reflect.TypeFor[StopAlloc](),
+	19: reflect.TypeFor[Plan](),
+	20: reflect.TypeFor[ReportAllocs](),
+	21: reflect.TypeFor[Collect](),
+}
+
+// Encode returns the log entry for a command, yet to be stamped.
+func Encode(command Command) []byte {
+	wanted := reflect.TypeOf(command).Elem()
+	for kind, t := range commands {
+		if t == wanted {
+			entry := make([]byte, entryHeader, 256)
+			entry[0], entry[1] = entryFormat, byte(kind)
+			return pack.Append(entry, command)
+		}
+	}
+	panic(fmt.Sprintf("%v has no kind", wanted))
+}
+
+// Stamp sets the time at which an entry takes effect. The state's time never
+// goes back, whatever the leaders' clocks say.
+func Stamp(entry []byte, now model.Time) { binary.BigEndian.PutUint64(entry[2:], uint64(now)) }
+
+func decode(entry []byte) (Command, model.Time, error) {
+	if len(entry) < entryHeader {
+		return nil, 0, errors.New("it is cut short")
+	}
+	format, kind := entry[0], int(entry[1])
+	if format != entryFormat || kind >= len(commands) || commands[kind] == nil {
+		return nil, 0, fmt.Errorf("format %d, kind %d is from a newer Drover: upgrade this server", format, kind)
+	}
+	command := reflect.New(commands[kind]).Interface().(Command)
+	return command, model.Time(binary.BigEndian.Uint64(entry[2:])), pack.Unmarshal(entry[entryHeader:], command)
+}
+
+// UnreadableError is a log entry that this build cannot apply. A server that
+// went on past it would differ from its peers.
+type UnreadableError struct {
+	Index uint64
+	Cause error
+}
+
+func (e UnreadableError) Error() string {
+	return fmt.Sprintf("cannot read log entry %d: %v", e.Index, e.Cause)
+}

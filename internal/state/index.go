@@ -1,0 +1,71 @@
+package state
+
+import (
+	"iter"
+
+	"github.com/tidwall/btree"
+)
+
+// degree trades depth against what a write copies: after each Publish, the first
+// write below a tree node copies that node.
+const degree = 16
+
+// entry keeps the key beside the pointer, so that a search touches no rows.
+type entry[K, V any] struct {
+	key K
+	row *V
+}
+
+// index is a copy-on-write ordered map.
+type index[K, V any] struct {
+	tree   *btree.BTreeG[entry[K, V]]
+	frozen *btree.BTreeG[entry[K, V]] // the latest copy; nil after a write
+}
+
+func newIndex[K, V any](less func(a, b entry[K, V]) bool) index[K, V] {
+	return index[K, V]{tree: btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})}
+}
+
+func (x *index[K, V]) get(key K) *V {
+	found, _ := x.tree.Get(entry[K, V]{key: key})
+	return found.row
+}
+
+// set stores row under key, or deletes the key if row is nil.
+func (x *index[K, V]) set(key K, row *V) {
+	x.frozen = nil
+	if row == nil {
+		x.tree.Delete(entry[K, V]{key: key})
+	} else {
+		x.tree.Set(entry[K, V]{key, row})
+	}
+}
+
+// from yields the rows from key on, for as long as within, if not nil, accepts their keys.
+func (x *index[K, V]) from(key K, within func(K) bool) iter.Seq[*V] {
+	return func(yield func(*V) bool) {
+		x.tree.Ascend(entry[K, V]{key: key}, func(e entry[K, V]) bool {
+			return (within == nil || within(e.key)) && yield(e.row)
+		})
+	}
+}
+
+// downFrom yields the rows from key back to the first.
+func (x *index[K, V]) downFrom(key K) iter.Seq[*V] {
+	return func(yield func(*V) bool) {
+		x.tree.Descend(entry[K, V]{key: key}, func(e entry[K, V]) bool { return yield(e.row) })
+	}
+}
+
+func (x *index[K, V]) all() iter.Seq[*V] {
+	var first K
+	return x.from(first, nil)
+}
+
+// freeze returns a copy that later writes do not reach.
+func (x *index[K, V]) freeze() index[K, V] {
+	if x.frozen == nil {
+		x.frozen = x.tree.Copy()
+	}
+	return index[K, V]{tree: x.frozen}
+}

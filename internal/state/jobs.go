@@ -1,0 +1,142 @@
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"drover/internal/model"
+	"drover/internal/refusal"
+)
+
+// RegisterJob stores a job, as a new version if it differs from the current one,
+// and asks for it to be scheduled.
+type RegisterJob struct {
+	Job          *model.Job
+	Eval         model.ID
+	EvalPriority int // 0: the job's
+	// Enforce refuses the job unless the current version has EnforceIndex as its
+	// ModifyIndex, or with 0 unless there is none.
+	Enforce      bool
+	EnforceIndex uint64
+}
+
+func (c *RegisterJob) apply(db *db) error {
+	was := db.Job(c.Job.JobKey)
+	if err := c.Check(&db.Snapshot); err != nil {
+		return err
+	}
+	var record *JobRecord
+	if was == nil {
+		c.Job.CreateIndex, c.Job.Version = db.Index, 0
+		record = &JobRecord{Job: c.Job}
+		db.putJob(nil, record)
+		db.stampVersion(record)
+	} else {
+		record = db.editJob(was.Job.JobKey, was.Job.CreateIndex)
+		if !SameVersion(was.Job, c.Job) {
+			db.addVersion(record, c.Job)
+		}
+	}
+	db.putEval(nil, NewEval(c.Eval, record.Job, model.TriggerRegister, c.EvalPriority))
+	return nil
+}
+
+// Check says why the job would be refused in that state.
+func (c *RegisterJob) Check(s *Snapshot) error {
+	const prefix = "Enforcing job modify index" // Nomad's clients look for these words
+	was := s.Job(c.Job.JobKey)
+	switch {
+	case s.Namespace(c.Job.Namespace) == nil:
+		return refusal.Invalid.Errorf("the namespace of job %q has been deleted", c.Job.ID)
+	case s.Pool(c.Job.Pool) == nil:
+		return refusal.Invalid.Errorf("the node pool of job %q has been deleted", c.Job.ID)
+	case was != nil && was.Job.Type != c.Job.Type:
+		return refusal.Invalid.Errorf("cannot update job from type %q to %q: stop it with -purge first", was.Job.Type, c.Job.Type)
+	case !c.Enforce:
+		return nil
+	case was == nil && c.EnforceIndex != 0:
+		return refusal.Conflict.Errorf("%s %d: job does not exist", prefix, c.EnforceIndex)
+	case was != nil && c.EnforceIndex == 0:
+		return refusal.Conflict.Errorf("%s 0: job already exists", prefix)
+	case was != nil && was.Job.ModifyIndex != c.EnforceIndex:
+		return refusal.Conflict.Errorf("%s %d: job exists with conflicting job modify index: %d", prefix, c.EnforceIndex, was.Job.ModifyIndex)
+	}
+	return nil
+}
+
+// SameVersion reports whether submitting next would leave current as it is.
+func SameVersion(current, next *model.Job) bool {
+	return current.Stop == next.Stop && current.Pool == next.Pool && bytes.Equal(current.Source, next.Source)
+}
+
+func (db *db) addVersion(record *JobRecord, job *model.Job) {
+	job.CreateIndex, job.Version = record.Job.CreateIndex, record.Job.Version+1
+	history := record.Versions()
+	record.Job, record.History = job, slices.Clone(history[:min(len(history), keptVersions-1)])
+	db.stampVersion(record)
+}
+
+func (db *db) stampVersion(record *JobRecord) {
+	record.Job.ModifyIndex, record.Job.SubmitTime = db.Index, db.Time
+	for _, g := range record.Job.Groups {
+		record.group(g.Name)
+	}
+}
+
+// NewEval returns a pending evaluation of job, at the job's priority if priority is 0.
+func NewEval(id model.ID, job *model.Job, trigger model.Trigger, priority int) *model.Evaluation {
+	return &model.Evaluation{
+		ID: id, Job: job.JobKey, JobIndex: job.CreateIndex, JobModifyIndex: job.ModifyIndex,
+		Type: job.Type, Priority: cmp.Or(priority, job.Priority), Trigger: trigger, Status: model.EvalPending,
+	}
+}
+
+// StopJob stops a job, and with Purge forgets it too.
+type StopJob struct {
+	Job          model.JobKey
+	Purge        bool
+	Eval         model.ID
+	EvalPriority int // 0: the job's
+}
+
+func (c *StopJob) apply(db *db) error {
+	was := db.Job(c.Job)
+	if was == nil {
+		return refusal.NotFound.Errorf("job not found")
+	}
+	if c.Purge {
+		c.purge(db, was)
+		return nil
+	}
+	record := db.editJob(c.Job, was.Job.CreateIndex)
+	if !was.Job.Stop {
+		stopped := *was.Job
+		stopped.Stop = true
+		db.addVersion(record, &stopped)
+	}
+	db.putEval(nil, NewEval(c.Eval, record.Job, model.TriggerDeregister, c.EvalPriority))
+	return nil
+}
+
+// purge stops the allocations itself, because no job is left to schedule.
+func (c *StopJob) purge(db *db, record *JobRecord) {
+	db.putJob(record, nil)
+	for _, a := range slices.Collect(db.JobAllocs(record.Job)) {
+		if a.Live() || a.Unsettled() {
+			now := *a
+			db.stop(&now, model.StopNotNeeded)
+			db.putAlloc(a, &now)
+		}
+	}
+	for _, e := range slices.Collect(db.JobEvals(record.Job)) {
+		if e.Status.Open() {
+			now := *e
+			now.Status = model.EvalCanceled
+			db.putEval(e, &now)
+		}
+	}
+	done := NewEval(c.Eval, record.Job, model.TriggerDeregister, c.EvalPriority)
+	done.Status = model.EvalComplete
+	db.putEval(nil, done)
+}

@@ -1,0 +1,158 @@
+package state
+
+import (
+	"slices"
+
+	"drover/internal/model"
+	"drover/internal/refusal"
+)
+
+const keptNodeEvents = 10
+
+var errNoNode = refusal.NotFound.Errorf("node not found")
+
+// withEvent returns a copy of node, to be changed and put, that records an event.
+func (db *db) withEvent(node *model.Node, subsystem, message string) *model.Node {
+	now := *node
+	kept := node.Events[max(0, len(node.Events)-keptNodeEvents+1):]
+	now.Events = append(slices.Clip(kept), model.NodeEvent{Subsystem: subsystem, Message: message, Time: db.Time, Index: db.Index})
+	return &now
+}
+
+// RegisterNode adds a node, or takes its new description and marks it ready.
+type RegisterNode struct {
+	ID         model.ID
+	Credential model.ID
+	Info       *model.NodeInfo
+}
+
+func (c *RegisterNode) apply(db *db) error {
+	was, credential := db.Node(c.ID), db.Credential(c.Credential)
+	if err := credential.SpeaksFor(c.ID, was); err != nil {
+		return err
+	}
+	var now *model.Node
+	switch {
+	case was == nil && c.ID != c.Credential && db.Credential(c.ID) != nil:
+		return refusal.Denied.Errorf("node %s has a certificate of its own", c.ID)
+	case was == nil:
+		now = db.withEvent(&model.Node{
+			ID: c.ID, Pool: credential.Pool, Simulated: credential.Simulator, Credential: credential.ID, CreateIndex: db.Index,
+		}, "Cluster", "Node registered")
+	case was.Status != model.NodeReady:
+		now = db.withEvent(was, "Cluster", "Node reregistered by heartbeat")
+	default:
+		now = new(*was)
+	}
+	if now.Status != model.NodeReady {
+		now.Status, now.StatusTime = model.NodeReady, db.Time
+	}
+	now.Info = c.Info
+	db.putNode(was, now)
+	return nil
+}
+
+// SilenceNodes records that nodes have missed their heartbeats.
+type SilenceNodes struct{ IDs []model.ID }
+
+func (c *SilenceNodes) apply(db *db) error {
+	for _, id := range c.IDs {
+		was := db.Node(id)
+		if was == nil || was.Status != model.NodeReady {
+			continue
+		}
+		now := db.withEvent(was, "Cluster", "Node heartbeat missed")
+		now.Status, now.StatusTime = model.NodeDown, db.Time
+		if db.mayComeBack(id) {
+			now.Status = model.NodeDisconnected
+		}
+		db.putNode(was, now)
+		db.loseStopped(id)
+	}
+	return nil
+}
+
+func (db *db) mayComeBack(node model.ID) bool {
+	for a := range db.NodeAllocs(node) {
+		if a.Live() && a.Group.Disconnect.LostAfter > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// loseStopped ends the allocations that a silent node was told to stop. The
+// scheduler sees to the others, since it has to replace them.
+func (db *db) loseStopped(node model.ID) {
+	for _, a := range slices.Collect(db.NodeAllocs(node)) {
+		if a.Stop != model.NotStopped && !a.Status.Terminal() {
+			now := *a
+			now.Status = model.AllocLost
+			db.putAlloc(a, &now)
+		}
+	}
+}
+
+// SetEligibility lets a node take new work, or not.
+type SetEligibility struct {
+	Node     model.ID
+	Eligible bool
+}
+
+func (c *SetEligibility) apply(db *db) error {
+	was := db.Node(c.Node)
+	switch {
+	case was == nil:
+		return errNoNode
+	case c.Eligible && was.Drain != nil:
+		return refusal.Conflict.Errorf("can not set node's scheduling eligibility to eligible while it is draining")
+	case c.Eligible != was.Ineligible:
+		return nil
+	}
+	message := "Node marked as ineligible for scheduling"
+	if c.Eligible {
+		message = "Node marked as eligible for scheduling"
+	}
+	now := db.withEvent(was, "Cluster", message)
+	now.Ineligible = !c.Eligible
+	db.putNode(was, now)
+	return nil
+}
+
+// PurgeNode forgets a node and revokes its certificate. Its allocations are lost.
+type PurgeNode struct{ ID model.ID }
+
+func (c *PurgeNode) apply(db *db) error {
+	node := db.Node(c.ID)
+	if node == nil {
+		return errNoNode
+	}
+	db.putNode(node, nil)
+	db.loseStopped(c.ID)
+	if credential := db.Credential(c.ID); credential != nil {
+		db.putCredential(credential, nil)
+	}
+	return nil
+}
+
+// settleNodes moves on the nodes that waited for allocations to end.
+func (db *db) settleNodes() {
+	seen := map[model.ID]bool{}
+	for _, id := range db.emptied {
+		node := db.Node(id)
+		if node == nil || seen[id] {
+			continue
+		}
+		seen[id] = true
+		if node.Status == model.NodeDisconnected && !db.mayComeBack(id) {
+			down := db.withEvent(node, "Cluster", "Node is down: nothing on it can reconnect")
+			down.Status = model.NodeDown
+			db.putNode(node, down)
+			node = down
+		}
+		if node.Drain != nil {
+			db.advanceDrain(node)
+		}
+	}
+	db.emptied = nil
+}

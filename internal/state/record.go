@@ -1,0 +1,111 @@
+package state
+
+import (
+	"slices"
+
+	"drover/internal/model"
+)
+
+// keptVersions is how many versions of a job are kept for inspection.
+const keptVersions = 6
+
+// JobStatus sums a job up.
+type JobStatus string
+
+// The statuses.
+const (
+	JobPending JobStatus = "pending"
+	JobRunning JobStatus = "running"
+	JobDead    JobStatus = "dead"
+)
+
+// JobRecord is a job's versions, and running totals over its allocations and evaluations.
+type JobRecord struct {
+	// A snapshot stores these two as references.
+	Job     *model.Job   `codec:"-"` // the current version
+	History []*model.Job `codec:"-"` // earlier ones, newest first
+
+	Status JobStatus
+	Groups []GroupSummary
+
+	Live      int // allocations
+	Unsettled int // allocations
+	OpenEvals int
+
+	StatusTime  model.Time
+	StatusIndex uint64 // the last change of Job or Status
+	PlanIndex   uint64 // the last plan
+	ModifyIndex uint64 // the last change to it or to one of its allocations or evaluations
+}
+
+// GroupSummary counts a group's allocations.
+type GroupSummary struct {
+	Name   string
+	Queued int
+	// ByStatus is indexed by model.AllocStatus. The counts of the terminal
+	// statuses outlast the allocations.
+	ByStatus [model.AllocLost + 1]int
+}
+
+// Versions returns every kept version, newest first.
+func (r *JobRecord) Versions() []*model.Job { return append([]*model.Job{r.Job}, r.History...) }
+
+func (r *JobRecord) group(name string) *GroupSummary {
+	for i := range r.Groups {
+		if r.Groups[i].Name == name {
+			return &r.Groups[i]
+		}
+	}
+	r.Groups = append(r.Groups, GroupSummary{Name: name})
+	return &r.Groups[len(r.Groups)-1]
+}
+
+// count moves the totals from was to now. Either may be nil.
+func (r *JobRecord) count(was, now *model.Allocation) {
+	if was != nil {
+		r.Live -= oneIf(was.Live())
+		r.Unsettled -= oneIf(was.Unsettled())
+		if !was.Status.Terminal() {
+			r.group(was.Group.Name).ByStatus[was.Status]--
+		}
+	}
+	if now != nil {
+		r.Live += oneIf(now.Live())
+		r.Unsettled += oneIf(now.Unsettled())
+		if was == nil || !was.Status.Terminal() {
+			r.group(now.Group.Name).ByStatus[now.Status]++
+		}
+	}
+}
+
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// dropIdleGroups forgets the groups that the job no longer has and nothing runs for.
+func (r *JobRecord) dropIdleGroups() {
+	if len(r.Groups) == len(r.Job.Groups) {
+		return
+	}
+	r.Groups = slices.DeleteFunc(r.Groups, func(g GroupSummary) bool {
+		active := g.ByStatus[model.AllocPending] + g.ByStatus[model.AllocRunning] + g.ByStatus[model.AllocUnknown]
+		return active == 0 && r.Job.Group(g.Name) == nil
+	})
+}
+
+func (r *JobRecord) status() JobStatus {
+	switch {
+	case r.Live > 0:
+		return JobRunning
+	case r.Job.Stop:
+		return JobDead
+	case r.Job.Type == model.System:
+		return JobRunning // it waits for nodes for ever
+	case r.OpenEvals > 0 || r.Unsettled > 0:
+		return JobPending
+	}
+	return JobDead
+}

@@ -1,0 +1,214 @@
+// Package state is the replicated state of a cluster: typed copy-on-write
+// B-trees, the commands that change them, and their stored formats.
+//
+// Applying a command reads no clock and makes no ID, so every server that
+// applies the same log holds the same state. A command checks everything before
+// it writes anything: one that is refused changes nothing.
+package state
+
+import (
+	"iter"
+
+	"drover/acl"
+	"drover/internal/model"
+	"drover/namespace"
+	"drover/nodepool"
+)
+
+// Table names a kind of row.
+type Table uint8
+
+// The tables. Snapshots store these numbers, so add only at the end.
+const (
+	Namespaces Table = iota + 1
+	Pools
+	Nodes
+	Jobs
+	Allocs
+	Evals
+	JoinTokens
+	Credentials
+	Tokens
+	tableCount
+)
+
+// Cluster is what a cluster has one of.
+type Cluster struct {
+	// Authority is the CA that signs nodes, sealed with a key that no snapshot holds.
+	Authority []byte
+	// BootstrapIndex is where ACLs were bootstrapped, or 0.
+	BootstrapIndex uint64
+}
+
+// Snapshot is the whole state at one index. It never changes, and neither may
+// the rows it returns. A lookup returns nil for what does not exist; a method
+// that takes from lists in order, starting there.
+type Snapshot struct {
+	Index   uint64
+	Time    model.Time // of the entry at Index
+	Cluster Cluster
+
+	changed   [tableCount]uint64
+	simulated int
+
+	namespaces     index[model.NamespaceID, namespace.Namespace]
+	namespaceNames index[string, namespace.Namespace]
+	pools          index[model.PoolID, nodepool.Pool]
+	poolNames      index[string, nodepool.Pool]
+	nodes          index[model.ID, model.Node]
+	jobs           index[model.JobKey, JobRecord]
+	allocs         index[model.ID, model.Allocation]
+	jobAllocs      index[memberKey, model.Allocation]
+	nodeAllocs     index[residentKey, model.Allocation]
+	evals          index[model.ID, model.Evaluation]
+	jobEvals       index[memberKey, model.Evaluation]
+	evalAges       index[ageKey, model.Evaluation]
+	joinTokens     index[model.ID, nodepool.JoinToken]
+	credentials    index[model.ID, nodepool.Credential]
+	tokens         index[string, acl.Token] // by the hash of the secret
+}
+
+func emptySnapshot() Snapshot {
+	return Snapshot{
+		namespaces:     newIndex(byValue[model.NamespaceID, namespace.Namespace]),
+		namespaceNames: newIndex(byValue[string, namespace.Namespace]),
+		pools:          newIndex(byValue[model.PoolID, nodepool.Pool]),
+		poolNames:      newIndex(byValue[string, nodepool.Pool]),
+		nodes:          newIndex(byID[model.Node]),
+		jobs:           newIndex(byJobKey),
+		allocs:         newIndex(byID[model.Allocation]),
+		jobAllocs:      newIndex(byMember[model.Allocation]),
+		nodeAllocs:     newIndex(byResident),
+		evals:          newIndex(byID[model.Evaluation]),
+		jobEvals:       newIndex(byMember[model.Evaluation]),
+		evalAges:       newIndex(byAge),
+		joinTokens:     newIndex(byID[nodepool.JoinToken]),
+		credentials:    newIndex(byID[nodepool.Credential]),
+		tokens:         newIndex(byValue[string, acl.Token]),
+	}
+}
+
+func (s *Snapshot) freeze() *Snapshot {
+	c := *s
+	c.namespaces, c.namespaceNames = s.namespaces.freeze(), s.namespaceNames.freeze()
+	c.pools, c.poolNames = s.pools.freeze(), s.poolNames.freeze()
+	c.nodes, c.jobs = s.nodes.freeze(), s.jobs.freeze()
+	c.allocs, c.jobAllocs, c.nodeAllocs = s.allocs.freeze(), s.jobAllocs.freeze(), s.nodeAllocs.freeze()
+	c.evals, c.jobEvals, c.evalAges = s.evals.freeze(), s.jobEvals.freeze(), s.evalAges.freeze()
+	c.joinTokens, c.credentials, c.tokens = s.joinTokens.freeze(), s.credentials.freeze(), s.tokens.freeze()
+	return &c
+}
+
+// TableIndex returns the index of the last change to a table, and at least 1.
+func (s *Snapshot) TableIndex(t Table) uint64 { return max(s.changed[t], 1) }
+
+// Namespace finds a namespace by ID.
+func (s *Snapshot) Namespace(id model.NamespaceID) *namespace.Namespace { return s.namespaces.get(id) }
+
+// NamespaceNamed finds a namespace by name.
+func (s *Snapshot) NamespaceNamed(name string) *namespace.Namespace {
+	return s.namespaceNames.get(name)
+}
+
+// Namespaces lists namespaces by name.
+func (s *Snapshot) Namespaces(from string) iter.Seq[*namespace.Namespace] {
+	return s.namespaceNames.from(from, nil)
+}
+
+// Pool finds a node pool by ID.
+func (s *Snapshot) Pool(id model.PoolID) *nodepool.Pool { return s.pools.get(id) }
+
+// PoolNamed finds a node pool by name.
+func (s *Snapshot) PoolNamed(name string) *nodepool.Pool { return s.poolNames.get(name) }
+
+// Pools lists node pools by name.
+func (s *Snapshot) Pools(from string) iter.Seq[*nodepool.Pool] { return s.poolNames.from(from, nil) }
+
+// Node finds a node.
+func (s *Snapshot) Node(id model.ID) *model.Node { return s.nodes.get(id) }
+
+// Nodes lists nodes by ID.
+func (s *Snapshot) Nodes(from model.ID) iter.Seq[*model.Node] { return s.nodes.from(from, nil) }
+
+// HasSimulatedNodes reports whether any ready node is simulated.
+func (s *Snapshot) HasSimulatedNodes() bool { return s.simulated > 0 }
+
+// Job finds a job.
+func (s *Snapshot) Job(key model.JobKey) *JobRecord { return s.jobs.get(key) }
+
+// Jobs lists the jobs of every namespace, by namespace ID and then job ID.
+func (s *Snapshot) Jobs(from model.JobKey) iter.Seq[*JobRecord] { return s.jobs.from(from, nil) }
+
+// NamespaceJobs lists the jobs of from's namespace by ID.
+func (s *Snapshot) NamespaceJobs(from model.JobKey) iter.Seq[*JobRecord] {
+	return s.jobs.from(from, func(k model.JobKey) bool { return k.Namespace == from.Namespace })
+}
+
+// RecordOf returns the job that version is a version of, or nil if that was purged.
+func (s *Snapshot) RecordOf(version *model.Job) *JobRecord {
+	if r := s.Job(version.JobKey); r != nil && r.Job.CreateIndex == version.CreateIndex {
+		return r
+	}
+	return nil
+}
+
+// Alloc finds an allocation.
+func (s *Snapshot) Alloc(id model.ID) *model.Allocation { return s.allocs.get(id) }
+
+// Allocs lists allocations by ID.
+func (s *Snapshot) Allocs(from model.ID) iter.Seq[*model.Allocation] { return s.allocs.from(from, nil) }
+
+// NamespaceAllocs lists a namespace's allocations, by their job's CreateIndex and then by ID.
+func (s *Snapshot) NamespaceAllocs(ns model.NamespaceID, fromJob uint64, from model.ID) iter.Seq[*model.Allocation] {
+	return s.jobAllocs.from(memberKey{ns, fromJob, from}, func(k memberKey) bool { return k.namespace == ns })
+}
+
+// JobAllocs lists the allocations of all versions of a job, by ID.
+func (s *Snapshot) JobAllocs(job *model.Job) iter.Seq[*model.Allocation] {
+	return s.jobAllocs.from(membersOf(job))
+}
+
+func membersOf(job *model.Job) (memberKey, func(memberKey) bool) {
+	return memberKey{namespace: job.Namespace, job: job.CreateIndex}, func(k memberKey) bool { return k.job == job.CreateIndex }
+}
+
+// NodeAllocs lists a node's allocations by ID.
+func (s *Snapshot) NodeAllocs(node model.ID) iter.Seq[*model.Allocation] {
+	return s.nodeAllocs.from(residentKey{node: node}, func(k residentKey) bool { return k.node == node })
+}
+
+// Eval finds an evaluation.
+func (s *Snapshot) Eval(id model.ID) *model.Evaluation { return s.evals.get(id) }
+
+// Evals lists evaluations by ID.
+func (s *Snapshot) Evals(from model.ID) iter.Seq[*model.Evaluation] { return s.evals.from(from, nil) }
+
+// EvalsByAge lists evaluations by CreateIndex and then ID, forwards or backwards.
+func (s *Snapshot) EvalsByAge(fromIndex uint64, from model.ID, reverse bool) iter.Seq[*model.Evaluation] {
+	if reverse {
+		return s.evalAges.downFrom(ageKey{fromIndex, from})
+	}
+	return s.evalAges.from(ageKey{fromIndex, from}, nil)
+}
+
+// JobEvals lists the evaluations of a job, by ID.
+func (s *Snapshot) JobEvals(job *model.Job) iter.Seq[*model.Evaluation] {
+	return s.jobEvals.from(membersOf(job))
+}
+
+// JoinToken finds a join token.
+func (s *Snapshot) JoinToken(id model.ID) *nodepool.JoinToken { return s.joinTokens.get(id) }
+
+// JoinTokens lists join tokens by ID, spent and expired ones too.
+func (s *Snapshot) JoinTokens(from model.ID) iter.Seq[*nodepool.JoinToken] {
+	return s.joinTokens.from(from, nil)
+}
+
+// Credential finds the record of a node's or a simulator's certificate.
+func (s *Snapshot) Credential(id model.ID) *nodepool.Credential { return s.credentials.get(id) }
+
+// Token finds an ACL token by its secret.
+func (s *Snapshot) Token(secret string) *acl.Token {
+	hash := acl.HashSecret(secret)
+	return s.tokens.get(string(hash[:]))
+}

@@ -1,0 +1,114 @@
+package state
+
+import (
+	"drover/acl"
+	"drover/internal/model"
+	"drover/internal/refusal"
+	"drover/nodepool"
+)
+
+// SetAuthority installs the CA that signs nodes.
+type SetAuthority struct{ Sealed []byte }
+
+func (c *SetAuthority) apply(db *db) error {
+	db.Cluster.Authority = c.Sealed
+	return nil
+}
+
+// BootstrapACL makes the first management token.
+type BootstrapACL struct {
+	Token acl.Token
+	// Reset, when it equals the index of the last bootstrap, allows another.
+	Reset uint64
+}
+
+func (c *BootstrapACL) apply(db *db) error {
+	if done := db.Cluster.BootstrapIndex; done != 0 && done != c.Reset {
+		return refusal.Invalid.Errorf("ACL bootstrap already done (reset index: %d)", done)
+	}
+	c.Token.CreateIndex, c.Token.CreateTime = db.Index, db.Time
+	db.Cluster.BootstrapIndex, db.changed[Tokens] = db.Index, db.Index
+	db.tokens.set(string(c.Token.SecretHash[:]), &c.Token)
+	return nil
+}
+
+// AddJoinToken stores a new join token.
+type AddJoinToken struct{ Token nodepool.JoinToken }
+
+func (c *AddJoinToken) apply(db *db) error {
+	if err := db.checkJoinable(c.Token.Pool); err != nil {
+		return err
+	}
+	c.Token.CreateTime, c.Token.CreateIndex, c.Token.ModifyIndex = db.Time, db.Index, db.Index
+	db.putJoinToken(c.Token.ID, &c.Token)
+	return nil
+}
+
+func (db *db) checkJoinable(pool model.PoolID) error {
+	switch {
+	case pool == model.AllPools:
+		return refusal.Invalid.Errorf("no node can join node pool %q, which stands for every pool", nodepool.AllName)
+	case db.Pool(pool) == nil:
+		return refusal.NotFound.Errorf("node pool not found")
+	}
+	return nil
+}
+
+// RevokeJoinToken deletes a join token. Nodes that joined with it stay.
+type RevokeJoinToken struct{ ID model.ID }
+
+func (c *RevokeJoinToken) apply(db *db) error {
+	if db.JoinToken(c.ID) == nil {
+		return refusal.NotFound.Errorf("join token not found")
+	}
+	db.putJoinToken(c.ID, nil)
+	return nil
+}
+
+// Enrol records a node's credential and spends one use of its join token.
+// Enrolling the same key again spends nothing, so that a node may retry.
+type Enrol struct {
+	Credential nodepool.Credential
+	Token      model.ID // zero for the client inside a server's own process
+}
+
+func (c *Enrol) apply(db *db) error {
+	now := &c.Credential
+	was := db.Credential(now.ID)
+	if was != nil && (was.KeyHash != now.KeyHash || was.Pool != now.Pool || was.Simulator != now.Simulator) {
+		return refusal.Denied.Errorf("this node has joined another pool: purge it first")
+	}
+	if err := db.checkJoinable(now.Pool); err != nil {
+		return err
+	}
+	if !c.Token.IsZero() {
+		token := db.JoinToken(c.Token)
+		if err := token.Check(db.Time, was != nil); err != nil {
+			return err
+		}
+		if was == nil {
+			spent := *token
+			spent.UsesLeft, spent.ModifyIndex = token.UsesLeft-1, db.Index
+			db.putJoinToken(spent.ID, &spent)
+		}
+	}
+	db.putCredential(was, now)
+	return nil
+}
+
+// RenewCredential extends a credential, before a new certificate is issued for it.
+type RenewCredential struct {
+	ID      model.ID
+	Expires model.Time
+}
+
+func (c *RenewCredential) apply(db *db) error {
+	was := db.Credential(c.ID)
+	if was == nil {
+		return nodepool.ErrRevoked
+	}
+	now := *was
+	now.Expires = max(was.Expires, c.Expires)
+	db.putCredential(was, &now)
+	return nil
+}
