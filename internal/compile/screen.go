@@ -1,0 +1,243 @@
+package compile
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/model"
+)
+
+// Screening reports what does not run and takes it out, along with the nulls on
+// which Canonicalize would panic. It also gives "nothing" one spelling, nil, so
+// that jobs which mean the same have the same source.
+
+func (at place) screenJob(job *api.Job) {
+	at.jobDefaults(job)
+
+	unsupported(at, &job.AllAtOnce, "all_at_once", "allocations are placed as each finds room")
+	unsupported(at, &job.Multiregion, "multiregion", "submit the job to each cluster")
+	unsupported(at, &job.Periodic, "periodic", "run the job from cron or a systemd timer")
+	unsupported(at, &job.ParameterizedJob, "parameterized", "pass values with job run -var")
+	unsupported(at, &job.Payload, "a dispatch payload", "pass the data in env or meta")
+	ignored(at, &job.ConsulNamespace, "the Consul namespace", "jobs do not use Consul")
+	ignored(at, &job.VaultNamespace, "the Vault namespace", "jobs do not use Vault")
+
+	if len(job.Datacenters) > maxDatacenters {
+		at.refusef("datacenters has %d entries; the limit is %d", len(job.Datacenters), maxDatacenters)
+	}
+	present(&job.Meta)
+	if job.UI != nil {
+		blocks(at, &job.UI.Links, "ui link", maxSourceBytes)
+		if job.UI.Description == "" && job.UI.Links == nil {
+			job.UI = nil
+		}
+	}
+	at.screenRules(&job.Constraints, &job.Affinities)
+	at.screenSpreads(&job.Spreads)
+	for _, g := range blocks(at, &job.TaskGroups, "group", maxGroups) {
+		g.Name = orDefault(g.Name, "")
+		at.inGroup(g).screenGroup(g)
+	}
+}
+
+// jobDefaults sets the defaults that are the server's to choose. In these fields
+// the zero value means unset.
+func (at place) jobDefaults(job *api.Job) {
+	region := cmp.Or(at.opts.Region, api.GlobalRegion)
+	if asked := *orDefault(job.Region, region); asked != region && asked != api.GlobalRegion {
+		at.refusef("region %.64q is not this cluster's, which is %q", asked, region)
+	}
+	job.Region = &region
+	job.Namespace = new(at.opts.NamespaceName)
+	job.ID = orDefault(job.ID, "")
+	job.Name = orDefault(job.Name, *job.ID)
+	job.Type = orDefault(job.Type, api.JobTypeService)
+	oneOf(at, "type", *job.Type, model.Service, model.Batch, model.System, model.Sysbatch)
+	job.Priority = orDefault(job.Priority, 50)
+	job.NodePool = orDefault(job.NodePool, api.NodePoolDefault)
+	if len(job.Datacenters) == 0 {
+		job.Datacenters = []string{"*"}
+	}
+}
+
+// Advice that several fields share.
+const (
+	noServices = "there is no service catalogue; alloc status shows each allocation's ports"
+	noVolumes  = "a raw_exec task can use the host's paths directly"
+	noSecrets  = "have the task fetch its own secrets"
+	noConsul   = "have the task talk to Consul itself"
+	noScaling  = "change the job and run it again"
+	noDelay    = "have the task wait when it gets its kill_signal, and raise kill_timeout"
+	noDiskMove = "keep lasting data in a folder of the host"
+)
+
+func (at place) screenGroup(g *api.TaskGroup) {
+	unsupported(at, &g.Services, "service", noServices)
+	unsupported(at, &g.Volumes, "volume", noVolumes)
+	unsupported(at, &g.Scaling, "scaling", noScaling)
+	unsupported(at, &g.ShutdownDelay, "shutdown_delay", noDelay)
+	unsupported(at, &g.MaxRunDuration, "max_run_duration", "run the command under timeout(1)")
+	if g.Consul != nil && *g.Consul == (api.Consul{}) { // older Nomads add one to every job
+		at.warnf("an empty consul block is ignored: jobs do not use Consul")
+		g.Consul = nil
+	}
+	unsupported(at, &g.Consul, "consul", noConsul)
+	if disk := g.EphemeralDisk; disk != nil {
+		unsupported(at, &disk.Sticky, "ephemeral_disk sticky", noDiskMove)
+		unsupported(at, &disk.Migrate, "ephemeral_disk migrate", noDiskMove)
+	}
+
+	present(&g.Meta)
+	at.screenOldDisconnect(g)
+	at.screenNetworks(&g.Networks)
+	at.screenRules(&g.Constraints, &g.Affinities)
+	at.screenSpreads(&g.Spreads)
+	for _, t := range blocks(at, &g.Tasks, "task", maxTasks) {
+		at.inTask(t).screenTask(t)
+	}
+}
+
+// screenOldDisconnect rewrites the three fields that the disconnect block replaced.
+func (at place) screenOldDisconnect(g *api.TaskGroup) {
+	var old api.DisconnectStrategy
+	moved := func(word, to string) {
+		if g.Disconnect != nil {
+			at.refusef("%s cannot stand beside a disconnect block: use only disconnect { %s }", word, to)
+		} else {
+			at.warnf("%s is deprecated: use disconnect { %s }", word, to)
+		}
+	}
+	if present(&g.MaxClientDisconnect) {
+		moved("max_client_disconnect", "lost_after")
+		old.LostAfter = g.MaxClientDisconnect
+	}
+	if present(&g.StopAfterClientDisconnect) {
+		moved("stop_after_client_disconnect", "stop_on_client_after")
+		old.StopOnClientAfter = g.StopAfterClientDisconnect
+	}
+	if present(&g.PreventRescheduleOnLost) {
+		moved("prevent_reschedule_on_lost", "replace = false")
+		old.Replace = new(false)
+	}
+	g.MaxClientDisconnect, g.StopAfterClientDisconnect, g.PreventRescheduleOnLost = nil, nil, nil
+	if g.Disconnect == nil && old != (api.DisconnectStrategy{}) {
+		g.Disconnect = new(old)
+	}
+}
+
+// nomadIdentity is what Nomad's servers add to every task, so it is in jobs exported from them.
+var nomadIdentity = &api.WorkloadIdentity{Name: "default", Audience: []string{"nomadproject.io"}}
+
+func (at place) screenTask(t *api.Task) {
+	if t.Identity != nil && reflect.DeepEqual(t.Identity, nomadIdentity) {
+		t.Identity = nil
+	}
+	unsupported(at, &t.Identity, "identity", "pass the task a token in env")
+	unsupported(at, &t.Identities, "identity", "pass the task a token in env")
+	unsupported(at, &t.Services, "service", noServices)
+	unsupported(at, &t.Templates, "template", "use env, or write the file from the task's command")
+	unsupported(at, &t.Artifacts, "artifact", "download it from the task's command")
+	unsupported(at, &t.VolumeMounts, "volume_mount", noVolumes)
+	unsupported(at, &t.CSIPluginConfig, "csi_plugin", "mount the storage on the host")
+	unsupported(at, &t.Vault, "vault", noSecrets)
+	unsupported(at, &t.Secrets, "secret", noSecrets)
+	unsupported(at, &t.Consul, "consul", noConsul)
+	unsupported(at, &t.Kind, "kind", "there is no Consul Connect; run the proxy as a plain task")
+	unsupported(at, &t.Actions, "action", "run the command as a batch job")
+	unsupported(at, &t.Schedule, "schedule", "run and stop the job from cron or a systemd timer")
+	unsupported(at, &t.ScalingPolicies, "scaling", noScaling)
+	unsupported(at, &t.DispatchPayload, "dispatch_payload", "pass the data in env or meta")
+	unsupported(at, &t.Lifecycle, "lifecycle", "a group's tasks start together; order the steps in one task's command")
+	unsupported(at, &t.Leader, "leader", "start the helpers from the main task's command")
+	unsupported(at, &t.ShutdownDelay, "shutdown_delay", noDelay)
+	if logs := t.LogConfig; logs != nil && logs.Enabled != nil {
+		at.warnf("logs enabled is ignored: use disabled")
+	}
+
+	present(&t.Config)
+	present(&t.Env)
+	present(&t.Meta)
+	at.screenRules(&t.Constraints, &t.Affinities)
+	if t.Resources != nil {
+		at.screenResources(t.Resources)
+	}
+}
+
+func (at place) screenResources(r *api.Resources) {
+	if present(&r.Cores) && r.CPU != nil && *r.CPU == 0 {
+		r.CPU = nil // it is 0 because of cores, which is no second mistake
+	}
+	unsupported(at, &r.Cores, "resources cores", "ask for cpu in MHz")
+	unsupported(at, &r.NUMA, "resources numa", "run the command under numactl")
+	unsupported(at, &r.Devices, "resources device", "choose the nodes with a constraint or a node_pool")
+	ignored(at, &r.MemoryMaxMB, "resources memory_max", "only memory is reserved")
+	ignored(at, &r.DiskMB, "resources disk", "use the group's ephemeral_disk")
+	ignored(at, &r.SecretsMB, "resources secrets", "the secrets folder has no size of its own")
+	ignored(at, &r.IOPS, "resources iops", "nodes do not share out disk operations")
+	if at.screenNetworks(&r.Networks); r.Networks != nil {
+		at.warnf("a network block in resources is deprecated: move it to the group")
+	}
+}
+
+// present reports whether a field says anything, and zeroes one that does not.
+// An empty block says something; an empty list or a pointer to false does not.
+func present[T any](field *T) bool {
+	v := reflect.ValueOf(field).Elem()
+	empty := v.IsZero()
+	if empty {
+		return false
+	}
+	switch v.Kind() {
+	case reflect.Slice, reflect.Map:
+		empty = v.Len() == 0
+	case reflect.Pointer:
+		empty = v.Elem().Kind() != reflect.Struct && v.Elem().IsZero()
+	}
+	if empty {
+		v.SetZero()
+	}
+	return !empty
+}
+
+// unsupported refuses a field that is set, and zeroes it.
+func unsupported[T any](at place, field *T, word, instead string) {
+	if present(field) {
+		at.refusef("%s is not supported: %s", word, instead)
+		*field = *new(T)
+	}
+}
+
+// ignored warns of a field that is set. It stays in the source.
+func ignored[T any](at place, field *T, word, why string) {
+	if present(field) {
+		at.warnf("%s is ignored: %s", word, why)
+	}
+}
+
+// blocks refuses, and takes out of a list, nulls and the blocks past its limit.
+func blocks[T any](at place, list *[]*T, word string, limit int) []*T {
+	if len(*list) > limit {
+		at.refusef("there are %d %s blocks; the limit is %d", len(*list), word, limit)
+		*list = (*list)[:1] // with none, the block around it would be blamed for that too
+	}
+	if slices.Contains(*list, nil) {
+		at.refusef("one %s block is null", word)
+		*list = slices.DeleteFunc(*list, func(block *T) bool { return block == nil })
+	}
+	if len(*list) == 0 {
+		*list = nil
+	}
+	return *list
+}
+
+// orDefault returns p, unless it is nil or points to zero.
+func orDefault[T comparable](p *T, value T) *T {
+	var zero T
+	if p == nil || *p == zero {
+		return new(value)
+	}
+	return p
+}

@@ -1,0 +1,88 @@
+package compile
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/model"
+)
+
+// sparse leaves out zero fields. That halves a source, and lets a later release
+// add a field without changing any source or digest.
+var sparse = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructFields(true), jsonv1.FormatDurationAsNano(true))
+
+// Source returns the job as it was submitted, with defaults and its version's
+// numbers filled in. Status and ModifyIndex are left for the caller.
+func Source(job *model.Job) (*api.Job, error) {
+	out := &api.Job{}
+	if err := json.Unmarshal(job.Source, out, sparse); err != nil {
+		return nil, fmt.Errorf("decode the source of job %q: %w", job.ID, err)
+	}
+	out.Stop = new(job.Stop)
+	out.Version = new(job.Version)
+	out.SubmitTime = new(int64(job.SubmitTime))
+	out.CreateIndex = new(job.CreateIndex)
+	out.JobModifyIndex = new(job.ModifyIndex)
+	out.Canonicalize() // Nomad's clients follow its pointers without looking
+	return out, nil
+}
+
+// seal gives a job that has no problems its source and digests.
+func (at place) seal(job *api.Job, out *model.Job) {
+	job.Stop = nil // the state store stops a job without touching its source
+	job.ParentID, job.Dispatched, job.DispatchIdempotencyToken, job.NomadTokenID = nil, false, nil, nil
+	job.Status, job.StatusDescription, job.Stable = nil, nil, nil
+	job.Version, job.VersionTag, job.SubmitTime = nil, nil, nil
+	job.CreateIndex, job.ModifyIndex, job.JobModifyIndex = nil, nil, nil
+
+	var err error
+	out.Source, err = json.Marshal(job, sparse)
+	if len(out.Source) > maxSourceBytes {
+		at.refusef("the job is %d bytes as JSON; the limit is %d MiB", len(out.Source), maxSourceBytes>>20)
+		return
+	}
+	for i := 0; err == nil && i < len(out.Groups); i++ {
+		out.Groups[i].Digest, err = digest(out, out.Groups[i], job.TaskGroups[i])
+	}
+	if err != nil {
+		at.refusef("the job cannot be written as JSON: %v", err)
+	}
+}
+
+// fixed is what an allocation cannot change without a restart. Digests of it are
+// stored, so renaming or reordering a field, here or in the model, restarts
+// every task at its job's next update.
+type fixed struct {
+	JobName   string
+	Type      model.JobType
+	Resources model.Resources
+	Ports     []model.Port // in order, since an allocation's ports line up with them
+	Tasks     map[string]fixedTask
+}
+
+type fixedTask struct {
+	Task   model.Task
+	Config map[string]any // of a driver that the model has no type for
+}
+
+func digest(job *model.Job, g *model.Group, source *api.TaskGroup) (string, error) {
+	key := fixed{job.Name, job.Type, g.Resources, g.Ports, make(map[string]fixedTask, len(g.Tasks))}
+	for i, t := range g.Tasks {
+		task := fixedTask{Task: *t}
+		task.Task.Restart, task.Task.KillSignal, task.Task.KillTimeout = model.Restart{}, "", 0
+		if t.RawExec == nil {
+			task.Config = source.Tasks[i].Config
+		}
+		key.Tasks[t.Name] = task
+	}
+	hash := sha256.New()
+	if err := json.MarshalWrite(hash, &key, sparse); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:12]), nil
+}
