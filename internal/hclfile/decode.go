@@ -1,16 +1,11 @@
 package hclfile
 
 import (
-	"encoding"
-	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/agext/levenshtein"
 )
@@ -85,7 +80,7 @@ func (d *decoder) fields(path string, block node, v reflect.Value) {
 			d.unknown(join(path, n.key), n, v)
 			continue
 		}
-		field := v.Field(f.index)
+		field := v.FieldByIndex(f.index)
 		if n.kind != null && field.Kind() == reflect.Slice && isScalar(field.Type().Elem()) && !f.appends {
 			field.SetZero()
 		}
@@ -143,7 +138,7 @@ func (d *decoder) scalars(path string, n node, v reflect.Value) {
 func (d *decoder) repeated(path string, n node, v reflect.Value) {
 	_, label := tagsOf(v.Type().Elem())
 	for _, block := range d.blocks(path, n) {
-		if label < 0 {
+		if label == nil {
 			d.fields(path, block, grow(v))
 			continue
 		}
@@ -153,7 +148,7 @@ func (d *decoder) repeated(path string, n node, v reflect.Value) {
 		}
 		for _, named := range block.children {
 			element := grow(v)
-			element.Field(label).SetString(named.key)
+			element.FieldByIndex(label).SetString(named.key)
 			d.value(join(path, named.key), named, element)
 		}
 	}
@@ -166,70 +161,22 @@ func grow(v reflect.Value) reflect.Value {
 }
 
 type tag struct {
-	index   int
+	index   []int
 	appends bool
 }
 
-// tagsOf returns a struct's fields by key, and the index of its label or -1.
-func tagsOf(t reflect.Type) (fields map[string]tag, label int) {
-	fields, label = map[string]tag{}, -1
-	for i := range t.NumField() {
-		switch key, option, _ := strings.Cut(t.Field(i).Tag.Get("hcl"), ","); {
+// tagsOf returns a struct's fields by key, and the index of its label if it has one.
+func tagsOf(t reflect.Type) (fields map[string]tag, label []int) {
+	fields = map[string]tag{}
+	for _, f := range reflect.VisibleFields(t) {
+		switch key, option, _ := strings.Cut(f.Tag.Get("hcl"), ","); {
 		case option == "label":
-			label = i
+			label = f.Index
 		case key != "":
-			fields[key] = tag{i, option == "append"}
+			fields[key] = tag{f.Index, option == "append"}
 		}
 	}
 	return fields, label
-}
-
-func isScalar(t reflect.Type) bool {
-	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) ||
-		!slices.Contains([]reflect.Kind{reflect.Struct, reflect.Map, reflect.Slice}, t.Kind())
-}
-
-// setScalar parses text as v's type. Its errors leave the text out, which may be a secret
-// written under the wrong key.
-func setScalar(v reflect.Value, text string) error {
-	if u, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
-		return u.UnmarshalText([]byte(text))
-	}
-	switch {
-	case v.Kind() == reflect.String:
-		v.SetString(text)
-	case v.Type() == reflect.TypeFor[time.Duration]():
-		d, err := time.ParseDuration(text)
-		if err != nil || d < 0 {
-			return errors.New(`expected a duration such as "30s", "5m" or "4h"`)
-		}
-		v.SetInt(int64(d))
-	case v.Kind() == reflect.Bool:
-		b, err := strconv.ParseBool(text)
-		if err != nil {
-			return errors.New("expected true or false")
-		}
-		v.SetBool(b)
-	case v.CanInt():
-		i, err := strconv.ParseInt(text, 0, v.Type().Bits())
-		if err != nil {
-			return fmt.Errorf("expected a whole number, at most %d", math.MaxInt64>>(64-v.Type().Bits()))
-		}
-		v.SetInt(i)
-	case v.CanUint():
-		u, err := strconv.ParseUint(text, 0, v.Type().Bits())
-		if err != nil {
-			return fmt.Errorf("expected a whole number from 0 to %d", uint64(math.MaxUint64)>>(64-v.Type().Bits()))
-		}
-		v.SetUint(u)
-	default:
-		f, err := strconv.ParseFloat(text, v.Type().Bits())
-		if err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
-			return errors.New("expected a number")
-		}
-		v.SetFloat(f)
-	}
-	return nil
 }
 
 // join adds a key to a path, cut short and quoted where it would not print cleanly.

@@ -5,7 +5,7 @@
 // A field is tagged `hcl:"key"`, and keys match whatever their case. A field may be:
 //
 //   - a string, bool, number, time.Duration or encoding.TextUnmarshaler, quoted or not;
-//   - a struct, for a block;
+//   - a struct, for a block, whose keys include those of the structs it embeds;
 //   - a slice of structs, for a block that repeats: if the struct has a string field
 //     tagged `hcl:",label"`, each block takes one label;
 //   - a slice of scalars, which a later value replaces, or extends if the tag is

@@ -1,0 +1,170 @@
+package config
+
+import "drover/internal/hclfile"
+
+// This file says what becomes of each key of Nomad's that Drover does not honour. A key
+// draws a warning only if dropping it is harmless. One that restricts something Drover
+// does, or that changes where work runs, is refused.
+
+type rules = []hclfile.Rule
+
+var warn, refuse = hclfile.Warn, hclfile.Refuse
+
+const (
+	noFederation = "Drover does not federate regions"
+	noLicense    = "Drover needs no license and reports to no one"
+	onlyRawExec  = "Drover's only task driver is raw_exec"
+	useJoinToken = "a node joins with client.join_token, from `drover node pool join-token POOL`"
+)
+
+func (*file) Unsupported() rules {
+	return rules{
+		warn("disable_update_check disable_anonymous_signature", "Drover never checks for updates").Unless("true"),
+		warn("consul", "Drover does not use Consul; agents find each other through server_join and client.servers"),
+		warn("vault", "Drover does not use Vault, and refuses jobs that do"),
+		warn("plugin_dir", "Drover loads no plugins").Unless(""),
+		warn("ui", "Drover serves no web interface"),
+		warn("rpc", "Drover tunes its connections itself"),
+		warn("reporting", noLicense),
+		warn("enable_syslog eventlog", "logs go to the terminal, and to log_file").Unless("false"),
+		warn("syslog_facility", "Drover does not log to syslog").Unless(""),
+		warn("log_include_location", "log lines do not name source files").Unless("false"),
+		warn("log_rotate_*", "Drover does not rotate log_file; use logrotate with copytruncate").Unless("0", ""),
+		refuse("keyring", "Drover uses no key management service; remove the block, and protect data_dir"),
+		refuse("sentinel", "Drover runs no Sentinel policies; remove the block, and limit users with ACLs"),
+	}
+}
+
+// audit is a block of its own so that one which is switched off does no harm.
+type audit struct{}
+
+func (*audit) Unsupported() rules {
+	return rules{
+		refuse("enabled", "Drover writes no request audit log; log requests in a proxy in front of it").Unless("false"),
+		warn("sink filter", "Drover writes no request audit log"),
+	}
+}
+
+func (*ACL) Unsupported() rules {
+	return rules{
+		warn("token_ttl policy_ttl role_ttl", "servers check every request, and cache no answer"),
+		warn("replication_token", noFederation).Unless(""),
+		refuse("token_min_expiration_ttl token_max_expiration_ttl", "the agent does not bound tokens' lifetimes; remove the key, and choose one for each token"),
+	}
+}
+
+func (*TLS) Unsupported() rules {
+	return rules{
+		warn("rpc verify_server_hostname", "traffic between agents is always verified mutual TLS").Unless("true"),
+		warn("rpc_upgrade_mode", "agents never accept plain connections from each other").Unless("false"),
+		warn("tls_prefer_server_cipher_suites", "the server always chooses the cipher suite").Unless("true"),
+		refuse("tls_cipher_suites", `Drover offers Go's default suites; to narrow them, set tls_min_version = "tls13"`).Unless(""),
+	}
+}
+
+func (*Limits) Unsupported() rules {
+	return rules{
+		refuse("rpc_handshake_timeout", "the handshake between agents has a fixed time limit; remove the key"),
+		refuse("rpc_max_conns_per_client", "the RPC port serves only agents of this cluster; to limit connections to it, use a firewall").Unless("0"),
+	}
+}
+
+func (*Telemetry) Unsupported() rules {
+	return rules{
+		warn("disable_hostname", "metrics never carry the host's name").Unless("true"),
+		warn("use_node_name", "metrics never carry the node's name").Unless("false"),
+		warn("collection_interval in_memory_*", "metrics are read when they are scraped"),
+		warn("statsd_address statsite_address datadog_* circonus_*", "Drover pushes no metrics; scrape /v1/metrics?format=prometheus").Unless(""),
+		warn(`prefix_filter filter_default disable_*_metrics disable_rpc_rate_metrics_labels backwards_compatible_metrics
+			include_alloc_metadata_in_metrics allowed_metadata_keys_in_metrics`, "Drover's metrics and labels are fixed; filter them in Prometheus").Unless(""),
+	}
+}
+
+func (*Autopilot) Unsupported() rules {
+	return rules{
+		warn("enable_redundancy_zones enable_custom_upgrades", "every healthy server becomes a voter").Unless("false"),
+		warn("disable_upgrade_migration", "every healthy server becomes a voter").Unless("true"),
+	}
+}
+
+func (*serverBlock) Unsupported() rules {
+	return rules{
+		warn("authoritative_region", noFederation).Unless(""),
+		warn("license_path", noLicense).Unless(""),
+		warn("raft_protocol", "Drover speaks Raft protocol 3").Unless("3"),
+		warn("raft_boltdb raft_logstore", "Drover's Raft log has no settings"),
+		warn("rejoin_after_leave", "a server joins those in server_join at every start").Unless("true"),
+		warn("redundancy_zone upgrade_version", "every healthy server becomes a voter").Unless(""),
+		warn("enable_event_broker", "the event stream is always on").Unless("true"),
+		warn("max_heartbeats_per_second", "heartbeats do not slow as the cluster grows; see min_heartbeat_ttl"),
+		warn("deployment_gc_threshold acl_token_gc_threshold csi_* root_key_gc_*", "only the job, evaluation and node thresholds can be set"),
+		warn("root_key_rotation_threshold oidc_issuer", "Drover has no variables or workload identities, so no keys for them"),
+		warn("deploy_query_rate_limit plan_rejection_tracker search start_timeout job_max_source_size job_tracked_versions", "Drover has no such setting"),
+		refuse("data_dir", "a server keeps its state under the top-level data_dir; mount or link another disk there").Unless(""),
+		refuse("non_voting_server", "every healthy server becomes a voter; remove the key, or run this agent as a client").Unless("false"),
+		refuse("enabled_schedulers", "the leader schedules every type of job; remove the key").Unless(""),
+		refuse("default_scheduler_config", "Drover always bin-packs, and neither preempts nor oversubscribes; use spread in jobs that need it").Unless(""),
+		refuse("job_default_priority", "the default is 50; set priority in each job").Unless("50"),
+		refuse("job_max_priority", "priorities run from 1 to 100; remove the key").Unless("100"),
+		refuse("client_introduction", useJoinToken+"; server.node_certificate_ttl bounds its identity"),
+	}
+}
+
+func (*clientBlock) Unsupported() rules {
+	return rules{
+		warn("host_volume host_volumes_dir host_volume_plugin_dir gc_volumes_on_node_gc", "Drover has no host volumes, and refuses jobs that ask for one"),
+		warn("host_network bind_wildcard_default_host_network", "ports are on the address of network_interface"),
+		warn("bridge_network_* cni_path cni_config_dir", "Drover runs tasks on the host's network"),
+		warn("artifact template", "Drover refuses jobs that have such a block"),
+		warn("chroot_env alloc_mounts_dir users", onlyRawExec),
+		warn("common_plugin_dir", "Drover loads no plugins").Unless(""),
+		warn("disable_remote_exec", "Drover has no remote exec").Unless("true"),
+		warn("no_host_uuid", "a node's ID is always random").Unless("true"),
+		warn("cpu_disable_dmidecode", "Drover never runs dmidecode").Unless("true"),
+		warn("network_speed", "Drover does not schedule bandwidth").Unless("0"),
+		warn("gc_inode_usage_threshold gc_parallel_destroys", "clean-up follows gc_max_allocs and gc_disk_usage_threshold"),
+		warn("client_min_port client_max_port fingerprint nomad_service_discovery", "Drover has no such setting"),
+		refuse("disk_free_mb", "use disk_total_mb and reserved.disk").Unless("0"),
+		refuse("reservable_cores", "Drover pins no task to cores; use reserved.cpu to hold CPU back").Unless(""),
+		refuse("node_max_allocs", "limit a node's work with the reserved block").Unless("0"),
+		refuse("cgroup_parent", "to confine tasks, start the agent inside that cgroup").Unless(""),
+		refuse("preferred_address_family", "IPv4 is preferred; choose the address with network_interface").Unless("", "ipv4"),
+		refuse("drain_on_shutdown", "run `drover node drain -enable NODE` before stopping the agent"),
+		refuse("intro_token", useJoinToken).Unless(""),
+	}
+}
+
+func (*clientJoin) Unsupported() rules {
+	return rules{
+		warn("retry_interval retry_max", "a client tries its servers for ever, with back-off").Unless("0"),
+		refuse("start_join", "a client takes retry_join, or client.servers").Unless(""),
+	}
+}
+
+func (*reserved) Unsupported() rules {
+	return rules{refuse("cores", "Drover pins no task to cores; use cpu, in MHz").Unless("")}
+}
+
+func (*options) Unsupported() rules {
+	return rules{
+		refuse("user.checked_drivers", `use denied_host_uids and denied_host_gids in plugin "raw_exec"`).Unless(""),
+		warn("user.*", "it does not apply to raw_exec; use denied_host_uids in that plugin's block"),
+		warn("fingerprint.*", "Drover reads only the machine itself, and probes no cloud or service"),
+		warn("*", "Drover reads only driver.raw_exec.enable, driver.allowlist, driver.denylist and env.denylist"),
+	}
+}
+
+func (*plugins) Unsupported() rules {
+	return rules{
+		refuse("config args", `a plugin block needs a name, as in plugin "raw_exec" { ... }`),
+		warn("*", onlyRawExec),
+	}
+}
+
+func (*rawExecPlugin) Unsupported() rules {
+	return rules{warn("args", "raw_exec is built in").Unless("")}
+}
+
+func (*rawExecConfig) Unsupported() rules {
+	return rules{warn("no_cgroups", "raw_exec has no such setting")}
+}

@@ -1,0 +1,46 @@
+package agentcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/urfave/cli/v3"
+
+	"drover/agent/config"
+)
+
+// Config returns the config command.
+func Config() *cli.Command {
+	return &cli.Command{
+		Name:  "config",
+		Usage: "Check agent configuration",
+		Commands: []*cli.Command{{
+			Name:      "validate",
+			Usage:     "Check an agent's configuration without starting it",
+			ArgsUsage: "PATH...",
+			Description: "Merges the files and folders in order, as an agent would. Together they must be a whole\n" +
+				"configuration. Addresses, interfaces and the files they name are checked only when an agent starts.",
+			Action: validate,
+		}},
+	}
+}
+
+func validate(_ context.Context, cmd *cli.Command) error {
+	if !cmd.Args().Present() {
+		return errors.New("name at least one configuration file or folder")
+	}
+	warnings, err := config.Validate(cmd.Args().Slice())
+	printWarnings(cmd, warnings)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(cmd.Root().Writer, "Configuration is valid!")
+	return err
+}
+
+func printWarnings(cmd *cli.Command, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(cmd.Root().ErrWriter, "Warning:", warning)
+	}
+}
