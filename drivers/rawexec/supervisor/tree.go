@@ -1,0 +1,150 @@
+package supervisor
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"drover/drivers/proctree"
+)
+
+const retryInterval = 50 * time.Millisecond
+
+// tree is the task's main process and all that descends from it.
+type tree struct {
+	main int
+
+	mu       sync.Mutex
+	exited   bool // main has, so its ID may be another's
+	stopping bool
+}
+
+func becomeSupervisor() error {
+	const setChildSubreaper = 36
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, setChildSubreaper, 1, 0); errno != 0 {
+		return fmt.Errorf("becoming a child subreaper: %w", errno)
+	}
+	_ = os.WriteFile("/proc/self/comm", []byte("task-supervisor"), 0) // or ps would say "exe"
+	return nil
+}
+
+func (t *tree) start(spec Spec, stdout, stderr *os.File) error {
+	restore, err := raiseOOMScore(spec.OOMScoreAdj)
+	if err != nil {
+		return fmt.Errorf("setting oom_score_adj: %w", err)
+	}
+	defer restore()
+	// The task must not inherit what nohup or a shell had the agent ignore, and
+	// a signal meant for the agent must not end the supervisor.
+	setDisposition(signalDefault, syscall.SIGHUP, syscall.SIGINT)
+	defer setDisposition(signalIgnore, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
+
+	t.main, err = syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{
+		Dir:   spec.Dir,
+		Env:   spec.Env,
+		Files: []uintptr{0, stdout.Fd(), stderr.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Credential: spec.User, Pdeathsig: syscall.SIGKILL},
+	})
+	if err != nil {
+		return fmt.Errorf("starting %s in %s: %w", spec.Path, spec.Dir, err)
+	}
+	return nil
+}
+
+// raiseOOMScore changes our own score, so that the task has it from its first instruction.
+func raiseOOMScore(score int) (restore func(), err error) {
+	const path = "/proc/self/oom_score_adj"
+	old, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if current, _ := strconv.Atoi(string(bytes.TrimSpace(old))); score <= current {
+		return func() {}, nil
+	}
+	return func() { _ = os.WriteFile(path, old, 0) }, os.WriteFile(path, []byte(strconv.Itoa(score)), 0)
+}
+
+const (
+	signalDefault = 0 // SIG_DFL
+	signalIgnore  = 1 // SIG_IGN
+)
+
+func setDisposition(handler uintptr, signals ...syscall.Signal) {
+	const maskBytes = 8
+	action := [8]uintptr{handler} // a struct sigaction with no flags and an empty mask
+	for _, signal := range signals {
+		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&action)), 0, maskBytes, 0, 0)
+	}
+}
+
+// wait reaps processes until none is left. What outlives the main process is
+// killed, unless a stop has given it time.
+func (t *tree) wait() Exit {
+	var exit Exit
+	options := syscall.WALL
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, options, nil)
+		switch {
+		case errors.Is(err, syscall.ECHILD):
+			exit.Time = time.Now().UnixNano()
+			return exit
+		case pid == 0:
+			options &^= syscall.WNOHANG
+			go killAll()
+		case pid == t.main && !t.exited:
+			exit.Code = status.ExitStatus()
+			if status.Signaled() {
+				exit.Signal = int(status.Signal())
+				exit.Code = 128 + exit.Signal
+			}
+			t.mu.Lock()
+			t.exited = true
+			if !t.stopping {
+				options |= syscall.WNOHANG // to learn whether anything is left
+			}
+			t.mu.Unlock()
+		}
+	}
+}
+
+func (t *tree) signalMain(signal syscall.Signal) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.exited {
+		_ = syscall.Kill(t.main, signal)
+	}
+}
+
+func (t *tree) stop(stop Stop) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	time.AfterFunc(stop.Timeout, killAll)
+	if !t.stopping {
+		t.stopping = true
+		signalAll(stop.Signal, syscall.SIGCONT) // a stopped process could not act on it
+	}
+}
+
+// killAll goes on until the supervisor exits, to catch what was forked during a pass.
+func killAll() {
+	for {
+		signalAll(syscall.SIGKILL)
+		time.Sleep(retryInterval)
+	}
+}
+
+func signalAll(signals ...syscall.Signal) {
+	table, _ := proctree.Read() // on failure, killAll will try again
+	for _, process := range table.Below(os.Getpid()) {
+		for _, signal := range signals {
+			_ = syscall.Kill(process.PID, signal)
+		}
+	}
+}
