@@ -75,7 +75,7 @@ type Server struct {
 	Encrypt         Secret // the decoded key, or empty
 	Join            Join
 	NumSchedulers   int `hcl:"num_schedulers"`
-	JobMaxCount     int `hcl:"job_max_count"` // zero means no limit
+	JobMaxCount     int `hcl:"job_max_count"`
 
 	AllowSimulated     bool          `hcl:"allow_simulated"`
 	NodeCertificateTTL time.Duration `hcl:"node_certificate_ttl"`

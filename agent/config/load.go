@@ -77,7 +77,7 @@ type ports[T any] struct {
 }
 
 // newFile sets the defaults that a key can override with zero or false. The rest are set
-// last, since generated files write "" or 0 to mean the default.
+// last, since generated files write 0 to mean the default.
 func newFile(dev bool) *file {
 	return &file{
 		Config: Config{

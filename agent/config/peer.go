@@ -53,7 +53,8 @@ func withPort(port uint16, lists ...[]peer) []string {
 	var addresses []string
 	seen := map[string]bool{}
 	for _, p := range slices.Concat(lists...) {
-		if address := p.address(port); !seen[address] {
+		// Generated files write an empty list as [""].
+		if address := p.address(port); p.host != "" && !seen[address] {
 			addresses, seen[address] = append(addresses, address), true
 		}
 	}

@@ -70,7 +70,7 @@ func (s *Server) check(r *report) {
 	r.require(s.Join.RetryMax >= 0, "server.server_join.retry_max must not be negative; 0 means for ever")
 	r.require(s.NumSchedulers >= 1 && s.NumSchedulers <= 1024,
 		"server.num_schedulers must be from 1 to 1024: whichever server leads does all the scheduling")
-	r.require(s.JobMaxCount >= 0, "server.job_max_count must not be negative; 0 means no limit")
+	r.require(s.JobMaxCount >= 1, "server.job_max_count must be at least 1: a job always has a limit, so choose a high one")
 	r.require(s.NodeCertificateTTL >= 2*time.Second, "server.node_certificate_ttl must be at least 2s")
 	r.require(s.RaftMultiplier >= 0 && s.RaftMultiplier <= 10, "server.raft_multiplier must be from 1 to 10")
 	r.require(s.RaftSnapshotInterval == 0 || s.RaftSnapshotInterval >= 5*time.Millisecond, "server.raft_snapshot_interval must be at least 5ms")

@@ -19,7 +19,7 @@ type logLevel struct{ level slog.Level }
 
 func (l *logLevel) UnmarshalText(text []byte) error {
 	level, known := map[string]slog.Level{
-		"trace": slog.LevelDebug - 4, "debug": slog.LevelDebug, "": slog.LevelInfo, "info": slog.LevelInfo,
+		"trace": slog.LevelDebug - 4, "debug": slog.LevelDebug, "info": slog.LevelInfo,
 		"warn": slog.LevelWarn, "error": slog.LevelError, "off": math.MaxInt32,
 	}[strings.ToLower(string(text))]
 	if !known {
@@ -33,7 +33,7 @@ type encryptKey struct{ secret Secret }
 
 func (k *encryptKey) UnmarshalText(text []byte) error {
 	key, err := base64.StdEncoding.DecodeString(string(text))
-	if err != nil || !slices.Contains([]int{0, 16, 24, 32}, len(key)) {
+	if err != nil || !slices.Contains([]int{16, 24, 32}, len(key)) {
 		return errors.New("the key must be 16, 24 or 32 bytes in base64, such as one from `openssl rand -base64 32`")
 	}
 	k.secret = Secret(key)

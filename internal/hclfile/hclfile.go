@@ -38,8 +38,8 @@ const (
 )
 
 // Decode reads text into a struct. Text that starts with a brace is JSON, and any other
-// is HCL. Only the keys that are present are set, so decoding several files into one
-// struct merges them. Errors and warnings start with name and a line number.
+// is HCL. Only the keys that are present, and not "", are set, so decoding several files
+// into one struct merges them. Errors and warnings start with name and a line number.
 func Decode[T any](name string, text []byte, into *T) (warnings []string, err error) {
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", name, MaxSize>>20)

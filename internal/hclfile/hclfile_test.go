@@ -92,7 +92,7 @@ func TestLaterFilesMerge(t *testing.T) {
 	var got file
 	for _, text := range []string{
 		`name = "a", tags = ["x"], peers = ["p"], meta { a = 1, b = 1 }, server { enabled = true, port = 1 }`,
-		`tags = [], peers = ["q"], meta { b = 2 }, server { enabled = false }`,
+		`name = "", tags = [], peers = ["q"], meta { b = 2 }, server { enabled = false }`,
 	} {
 		if _, err := hclfile.Decode("f", []byte(text), &got); err != nil {
 			t.Fatal(err)

@@ -1,7 +1,6 @@
 package hclfile
 
 import (
-	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -20,6 +19,9 @@ func isScalar(t reflect.Type) bool {
 // setScalar parses text as v's type. Its errors leave the text out, which may be a secret
 // written under the wrong key.
 func setScalar(v reflect.Value, text string) error {
+	if text == "" {
+		return nil // generated files write "" for a setting that they leave alone
+	}
 	if u, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
 		return u.UnmarshalText([]byte(text))
 	}
@@ -27,7 +29,7 @@ func setScalar(v reflect.Value, text string) error {
 	case v.Kind() == reflect.String:
 		v.SetString(text)
 	case v.Type() == reflect.TypeFor[time.Duration]():
-		d, err := time.ParseDuration(cmp.Or(text, "0"))
+		d, err := time.ParseDuration(text)
 		if err != nil || d < 0 {
 			return errors.New(`expected a duration such as "30s", "5m" or "4h"`)
 		}

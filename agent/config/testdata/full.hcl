@@ -1,0 +1,110 @@
+# Every honoured key, away from its default.
+name       = "n"
+region     = "r"
+datacenter = "d"
+data_dir   = "/data"
+
+bind_addr = "0.0.0.0"
+addresses { http = "127.0.0.1 ::1", serf = "known.test" }
+advertise { http = "api.test:443", rpc = "known.test" }
+ports { http = 1, rpc = 2, serf = 3 }
+
+log_level          = "WARN"
+log_json           = true
+log_file           = "/logs/"
+enable_debug       = true
+leave_on_interrupt = true
+leave_on_terminate = true
+http_api_response_headers { "X-Site" = "a" }
+
+acl { enabled = false }
+limits { http_max_conns_per_client = 0, https_handshake_timeout = "1s" }
+
+tls {
+  http                = true
+  ca_file             = "ca"
+  cert_file           = "cert"
+  key_file            = "key"
+  verify_https_client = true
+  tls_min_version     = "tls13"
+}
+
+telemetry {
+  prometheus_metrics         = false
+  publish_node_metrics       = true
+  publish_allocation_metrics = true
+}
+
+autopilot {
+  cleanup_dead_servers      = false
+  last_contact_threshold    = "1s"
+  max_trailing_logs         = 5
+  min_quorum                = 3
+  server_stabilization_time = "0s"
+}
+
+server {
+  enabled          = true
+  bootstrap_expect = 3
+  encrypt          = "MDEyMzQ1Njc4OWFiY2RlZg=="
+
+  server_join {
+    start_join     = ["a"]
+    retry_join     = ["b:5", "::1"]
+    retry_interval = "1s"
+  }
+  retry_join = ["c"]
+  retry_max  = 4
+
+  num_schedulers          = 7
+  job_max_count           = 9
+  allow_simulated         = true
+  node_certificate_ttl    = "2s"
+  min_heartbeat_ttl       = "1ns"
+  heartbeat_grace         = "2ns"
+  failover_heartbeat_ttl  = "3ns"
+  job_gc_interval         = "4ns"
+  job_gc_threshold        = "5ns"
+  eval_gc_threshold       = "6ns"
+  batch_eval_gc_threshold = "7ns"
+  node_gc_threshold       = "8ns"
+  raft_multiplier         = 2
+  raft_snapshot_threshold = 10
+  raft_snapshot_interval  = "1m"
+  raft_trailing_logs      = 11
+  event_buffer_size       = 12
+}
+
+client {
+  enabled = true
+  servers = ["a"]
+  server_join { retry_join = ["b:1"] }
+
+  join_token              = "token"
+  node_class              = "c"
+  node_pool               = "p"
+  state_dir               = "/state"
+  network_interface       = "eth1"
+  cpu_total_compute       = 100
+  memory_total_mb         = 200
+  disk_total_mb           = 300
+  min_dynamic_port        = 100
+  max_dynamic_port        = 200
+  max_kill_timeout        = "1m"
+  gc_interval             = "1h"
+  gc_max_allocs           = 5
+  gc_disk_usage_threshold = 90.5
+
+  meta { rack = 1, site { row = "b" } }
+  reserved { cpu = 1, memory = 2, disk = 3, reserved_ports = "22, 80-90" }
+  options = { "env.denylist" = "A, B" }
+}
+
+plugin "raw_exec" {
+  config {
+    enabled          = true
+    denied_envvars   = ["AWS_*"]
+    denied_host_uids = "0,10-20"
+    denied_host_gids = 5
+  }
+}
