@@ -113,7 +113,7 @@ func TestWarnings(t *testing.T) {
 }
 
 var mistakes = map[string]string{
-	"\nnmae = 1":                         "f:2: unknown key nmae; did you mean name?",
+	"\nnaem = 1":                         "f:2: unknown key naem; did you mean name?",
 	"server {\nwhatever = 1\n}\nzzz = 1": "f:2: unknown key server.whatever\nf:4: unknown key zzz",
 	`"\u001b[2J" = 1`:                    `f:1: unknown key "\x1b[2J"`,
 	"audit {}":                           "f:1: audit is not supported: use the log",
@@ -136,7 +136,7 @@ var mistakes = map[string]string{
 	"\nname = \"a\nb = 1":                "f:2: literal not terminated",
 	`name = "\777"`:                      "f:1: this value is malformed",
 	"\nname = \"caf\xe9\"":               "f:2: this line is not valid text: save the file as UTF-8",
-	"{\n\"name\": 1,\n\"nmae\":\n2}":     "f:3: unknown key nmae; did you mean name?",
+	"{\n\"name\": 1,\n\"naem\":\n2}":     "f:3: unknown key naem; did you mean name?",
 	"{\n\"name\": 1\n\"tags\": 2}":       `f:3: invalid JSON: invalid character '"' after object key:value pair`,
 }
 
