@@ -109,3 +109,13 @@ func (r *JobRecord) status() JobStatus {
 	}
 	return JobDead
 }
+
+// Queued returns how many allocations a group waits for.
+func (r *JobRecord) Queued(group string) int {
+	for _, g := range r.Groups {
+		if g.Name == group {
+			return g.Queued
+		}
+	}
+	return 0
+}

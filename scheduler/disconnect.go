@@ -1,0 +1,81 @@
+package scheduler
+
+import (
+	"cmp"
+
+	"drover/internal/model"
+)
+
+// holdsWhileSilent deals with a live allocation that has not been heard of since
+// its node went silent, and reports whether it keeps its slot.
+func (g *groupPass) holdsWhileSilent(m *member, h host) bool {
+	policy := g.group.Disconnect
+	if h.Status == model.NodeReady {
+		return policy.NoReplace // the node is back, and is about to report it
+	}
+	since := cmp.Or(m.UnknownAt, h.StatusTime)
+	if h.Info != nil && policy.LostAfter > 0 && !g.due(since.Add(policy.LostAfter)) {
+		if m.Status != model.AllocUnknown {
+			g.change(m).Silent = model.AllocUnknown
+		}
+		// Each node's copy of a system job is its own, so nothing stands in for it.
+		return policy.NoReplace || g.job.Type.PerNode()
+	}
+
+	edit := g.change(m)
+	edit.Silent = model.AllocLost
+	switch {
+	case g.job.Type.PerNode() || !m.Next.IsZero():
+	case policy.NoReplace:
+		edit.GaveUp = true
+		return true
+	case policy.StopAfter > 0:
+		return true // reschedule waits until the node must have stopped it
+	}
+	g.stop(m, model.StopLost)
+	return false
+}
+
+// keepOne settles two claims to a slot, as when an allocation comes back after
+// it was replaced. It stops one and returns the other.
+func (g *groupPass) keepOne(a, b *member) *member {
+	original, replacement := a, b
+	if b.CreateIndex < a.CreateIndex {
+		original, replacement = b, a
+	}
+	keep, drop := replacement, original
+	if g.prefersOriginal(original, replacement) {
+		keep, drop = original, replacement
+	}
+	g.stop(drop, model.StopReconnected)
+	return keep
+}
+
+func (g *groupPass) prefersOriginal(original, replacement *member) bool {
+	worth := func(m *member) int {
+		switch {
+		case m.Status == model.AllocComplete && g.job.Type.Finishes():
+			return 2
+		case m.Status.Terminal() || m.Status == model.AllocUnknown || m.edit != nil && m.edit.Silent != 0:
+			return 0
+		}
+		return 1
+	}
+	if worth(original) != worth(replacement) || worth(original) != 1 {
+		return worth(original) > worth(replacement)
+	}
+	if original.Group.Digest != replacement.Group.Digest {
+		return original.Group.Digest == g.group.Digest
+	}
+	switch g.group.Disconnect.Keep {
+	case model.KeepOriginal:
+		return true
+	case model.KeepReplacement:
+		return false
+	case model.KeepLongestRunning:
+		return runningSince(original) <= runningSince(replacement)
+	}
+	return g.rules().affinity(g.host(original.Node)) >= g.rules().affinity(g.host(replacement.Node))
+}
+
+func runningSince(m *member) model.Time { return cmp.Or(m.ReadySince, 1<<63-1) }

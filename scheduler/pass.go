@@ -1,0 +1,170 @@
+package scheduler
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+
+	"drover/internal/model"
+	"drover/internal/state"
+)
+
+// pass is one look at one job. It reads no clock and does no I/O: a snapshot, a
+// time and a source of chance go in, and a plan comes out. It has three steps:
+// reconcile finds what should change, from the snapshot alone; place finds room,
+// under the fleet's lock; and plan writes both up with the job's evaluations.
+type pass struct {
+	snap   *state.Snapshot
+	region string
+	job    *model.Job
+	now    model.Time
+	rng    *rand.Rand
+	// room is how many more allocations the plan may touch. A large job goes in
+	// slices, so that other jobs' plans pass between them.
+	room int
+
+	hosts    map[model.ID]host
+	evals    evaluations
+	groups   []*groupPass
+	standing census
+	edits    []*state.Edit
+	promises []*promise
+
+	more   bool       // room ran out
+	wakeAt model.Time // when the job next needs a look, if nothing else happens
+}
+
+// groupPass is the part of a pass that concerns one group.
+type groupPass struct {
+	*pass
+	name  string
+	group *model.Group // nil if the job is stopped or no longer has it
+	tally Tally
+
+	members  []member
+	compiled *rules
+
+	requests []request
+	// budget is how many requests that are paced may be granted.
+	budget int
+	// migrating means that allocations wait for their turn to leave draining nodes.
+	migrating bool
+
+	placed    []state.Placement
+	queued    int
+	shortfall *model.Shortfall
+}
+
+// Tally counts what a pass does to a group's allocations.
+type Tally struct{ Ignore, Place, Stop, InPlace, Destructive, Migrate int }
+
+// member is an allocation, and what the pass has changed in it so far.
+type member struct {
+	*model.Allocation
+	edit *state.Edit
+}
+
+// slot is a place for one allocation in a group: an index or, in a job that runs
+// per node, a node.
+type slot struct {
+	node  model.ID
+	index int
+}
+
+// request asks for a slot to be filled.
+type request struct {
+	slot
+	previous *member
+	// ends is why previous stops, if it does so only once this is placed.
+	ends     model.StopReason
+	paced    bool
+	health   model.Health
+	attempts []model.Attempt
+}
+
+func newPass(snap *state.Snapshot, region string, job *model.Job, now model.Time, rng *rand.Rand, room int) *pass {
+	return &pass{snap: snap, region: region, job: job, now: now, rng: rng, room: room, standing: census{}, hosts: map[model.ID]host{}}
+}
+
+// host returns a node as the snapshot has it. Its Info is nil if it is gone.
+func (p *pass) host(id model.ID) host {
+	h, ok := p.hosts[id]
+	if !ok {
+		h = host{Node: &model.Node{ID: id}}
+		if node := p.snap.Node(id); node != nil {
+			h = hostOf(p.snap, p.region, node)
+		}
+		p.hosts[id] = h
+	}
+	return h
+}
+
+func (p *pass) newID() (id model.ID) {
+	binary.BigEndian.PutUint64(id[:8], p.rng.Uint64())
+	binary.BigEndian.PutUint64(id[8:], p.rng.Uint64())
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80 // a UUID of version 4
+	return id
+}
+
+// due reports whether t has come, and otherwise arranges another pass then.
+func (p *pass) due(t model.Time) bool {
+	if t > p.now && (p.wakeAt == 0 || t < p.wakeAt) {
+		p.wakeAt = t
+	}
+	return t <= p.now
+}
+
+func (p *pass) change(m *member) *state.Edit {
+	if m.edit == nil {
+		m.edit = &state.Edit{ID: m.ID, Health: m.Health, GaveUp: m.GaveUp, Followup: m.Followup}
+		p.edits = append(p.edits, m.edit)
+	}
+	return m.edit
+}
+
+func (m *member) health() model.Health {
+	if m.edit != nil {
+		return m.edit.Health
+	}
+	return m.Health
+}
+
+func (g *groupPass) rules() *rules {
+	if g.compiled == nil {
+		g.compiled = compileRules(g.job, g.group)
+	}
+	return g.compiled
+}
+
+func (g *groupPass) slotOf(a *model.Allocation) slot {
+	if g.job.Type.PerNode() {
+		return slot{node: a.Node}
+	}
+	return slot{index: a.Index}
+}
+
+// plan returns what to commit, or nil if the pass changes nothing.
+func (p *pass) plan(record *state.JobRecord, trigger model.Trigger) *state.Plan {
+	plan := &state.Plan{Job: p.job.JobKey, JobModifyIndex: p.job.ModifyIndex, PlanIndex: record.PlanIndex}
+	var shortfalls []model.Shortfall
+	notable := false // a verdict on health alone is not worth an evaluation
+	for _, e := range p.edits {
+		plan.Edits = append(plan.Edits, *e)
+		notable = notable || e.Stop != model.NotStopped || e.Silent != 0 || e.Adopt
+	}
+	requeued := false
+	for _, g := range p.groups {
+		if len(g.placed) > 0 || g.queued > 0 {
+			plan.Groups = append(plan.Groups, state.GroupPlan{Name: g.name, Queued: g.queued, Place: g.placed})
+		}
+		if g.shortfall != nil {
+			shortfalls = append(shortfalls, *g.shortfall)
+		}
+		notable = notable || len(g.placed) > 0
+		requeued = requeued || g.queued != record.Queued(g.name)
+	}
+	plan.Eval, plan.Evals = p.concludeEvals(trigger, notable, shortfalls)
+	if len(plan.Edits) == 0 && len(plan.Evals) == 0 && !notable && !requeued {
+		return nil
+	}
+	return plan
+}

@@ -1,0 +1,94 @@
+package scheduler
+
+import (
+	"drover/internal/model"
+	"drover/internal/state"
+)
+
+// Observe takes in a commit: it updates the running totals, and queues every job
+// that the commit gives a reason to look at. It must see each commit after the
+// snapshot that the scheduler started from, in order.
+func (s *Scheduler) Observe(commit state.Commit) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fleet.observe(commit)
+	nodesChanged := false
+	for _, entry := range commit.Entries {
+		for _, c := range entry.Jobs {
+			s.observeJob(c)
+		}
+		for _, c := range entry.Evals {
+			if e := c.New; c.Old == nil && e.Status == model.EvalPending && e.WaitUntil == 0 {
+				s.queue.add(work{e.Job, e.Priority, e.Trigger})
+			}
+		}
+		for _, c := range entry.Allocs {
+			if trigger := allocTrigger(c); trigger != "" {
+				s.look(c.New.Job.JobKey, trigger)
+			}
+		}
+		for _, c := range entry.Nodes {
+			s.observeNode(c)
+			nodesChanged = true
+		}
+	}
+	if nodesChanged {
+		for key := range s.perNode {
+			s.look(key, model.TriggerNode)
+		}
+	}
+}
+
+// look queues a job. The caller holds s.mu.
+func (s *Scheduler) look(key model.JobKey, trigger model.Trigger) {
+	w := work{job: key, trigger: trigger}
+	if record := s.fleet.snap.Job(key); record != nil {
+		w.priority = record.Job.Priority
+	}
+	s.queue.add(w)
+}
+
+func (s *Scheduler) observeJob(c state.Change[state.JobRecord]) {
+	job := c.Row().Job
+	if c.New != nil && job.Type.PerNode() && c.New.Status != state.JobDead {
+		s.perNode[job.JobKey] = true
+	} else if job.Type.PerNode() {
+		delete(s.perNode, job.JobKey)
+	}
+	if c.New == nil {
+		s.look(job.JobKey, model.TriggerDeregister) // to give up its place in line
+	}
+}
+
+func allocTrigger(c state.Change[model.Allocation]) model.Trigger {
+	was, now := c.Old, c.New
+	switch {
+	case was == nil || now == nil || now.Stop != model.NotStopped:
+		return ""
+	case now.Unsettled() && !was.Unsettled():
+		return model.TriggerFailure
+	case was.Status == model.AllocUnknown && now.Status != model.AllocUnknown:
+		return model.TriggerReconnect
+	case now.Health.Awaited() && now.ReadySince != was.ReadySince:
+		return model.TriggerRollout
+	case was.Live() && !now.Live() && len(now.Group.Distinct) > 0:
+		return model.TriggerQueued // a sibling may take its value, on any node
+	}
+	return ""
+}
+
+func (s *Scheduler) observeNode(c state.Change[model.Node]) {
+	trigger := model.TriggerNode
+	switch was, now := c.Old, c.New; {
+	case was == nil || now == nil || was.Status != now.Status:
+	case was.Drain != now.Drain:
+		trigger = model.TriggerDrain
+	default:
+		return
+	}
+	for a := range s.fleet.snap.NodeAllocs(c.Row().ID) {
+		if a.Live() {
+			s.look(a.Job.JobKey, trigger)
+		}
+	}
+}
