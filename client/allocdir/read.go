@@ -1,0 +1,123 @@
+package allocdir
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"drover/internal/refusal"
+)
+
+// Open opens a regular file or a folder for reading. Neither the path nor a link
+// on it can lead out of d or into a task's secrets. A leading slash means d.
+func (d Dir) Open(path string) (*os.File, fs.FileInfo, error) {
+	name := filepath.Clean("./" + path)
+	file, info, err := d.open(name)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok { // its path is the host's business
+		kind := refusal.Invalid
+		if errors.Is(err, fs.ErrNotExist) {
+			kind = refusal.NotFound
+		}
+		err = kind.Errorf("%q: %w", path, failure.Err)
+	}
+	return file, info, err
+}
+
+func (d Dir) open(name string) (*os.File, fs.FileInfo, error) {
+	if err := refuseSecret(name); err != nil {
+		return nil, nil, err
+	}
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer root.Close()
+	// Merely opening a pipe or a device has effects, so look first, and again in case it was swapped.
+	if _, err := plain(root.Stat(name)); err != nil {
+		return nil, nil, err
+	}
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := plain(file.Stat())
+	if err = cmp.Or(err, d.refuseLinkedSecret(file)); err != nil {
+		file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+func plain(info fs.FileInfo, err error) (fs.FileInfo, error) {
+	if err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+		return nil, refusal.Invalid.Errorf("%q is neither a regular file nor a folder", info.Name())
+	}
+	return info, err
+}
+
+func refuseSecret(name string) error {
+	if parts := strings.Split(name, "/"); len(parts) > 1 && parts[0] != sharedName && parts[1] == secretsName {
+		return refusal.Denied.Errorf("a task's secrets cannot be read")
+	}
+	return nil
+}
+
+// refuseLinkedSecret asks the kernel where the open file really is.
+func (d Dir) refuseLinkedSecret(file *os.File) error {
+	actual, err := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
+	if err != nil {
+		return err
+	}
+	root, err := filepath.EvalSymlinks(string(d))
+	if err != nil {
+		return err
+	}
+	name, err := filepath.Rel(root, actual)
+	return cmp.Or(err, refuseSecret(name))
+}
+
+// List returns what a folder holds, by name. Links are not followed.
+func (d Dir) List(path string) ([]fs.FileInfo, error) {
+	dir, info, err := d.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	if !info.IsDir() {
+		return nil, refusal.Invalid.Errorf("%q is not a folder", path)
+	}
+	entries, err := dir.Readdir(0)
+	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries, err
+}
+
+// LogFile is one of the files that a task's stdout or stderr rotates through.
+type LogFile struct {
+	Path   string // within the folder
+	Number int
+	Size   int64
+}
+
+// LogFiles returns the files of a task's stream, oldest first.
+func (d Dir) LogFiles(task, stream string) ([]LogFile, error) {
+	entries, err := d.List(LogsPath)
+	if refusal.KindOf(err) == refusal.NotFound {
+		return nil, nil
+	}
+	var files []LogFile
+	for _, entry := range entries {
+		suffix, ours := strings.CutPrefix(entry.Name(), task+"."+stream+".")
+		if number, err := strconv.Atoi(suffix); ours && err == nil && entry.Mode().IsRegular() {
+			files = append(files, LogFile{LogsPath + "/" + entry.Name(), number, entry.Size()})
+		}
+	}
+	slices.SortFunc(files, func(a, b LogFile) int { return cmp.Compare(a.Number, b.Number) })
+	return files, err
+}

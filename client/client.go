@@ -1,0 +1,123 @@
+// Package client is a node: it joins a cluster, runs the allocations that it is
+// given and reports what becomes of them.
+package client
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+
+	"drover/client/hoststats"
+	"drover/client/link"
+	"drover/client/localstate"
+	"drover/client/nodeapi"
+	"drover/client/runner"
+	"drover/client/taskenv"
+	"drover/drivers"
+	"drover/drivers/rawexec"
+	"drover/internal/model"
+)
+
+// RefusedError is what Run returns when the node cannot join as it is set up:
+// its token is missing, malformed, expired, spent, or for another cluster or pool.
+type RefusedError = link.RefusedError
+
+// Client is a node.
+type Client struct {
+	config  Config
+	log     *slog.Logger
+	drivers map[string]drivers.Driver
+	store   *localstate.Store
+	link    *link.Link
+	session *link.Session
+	sampler *hoststats.Sampler
+	self    *self
+	allocs  *allocs
+}
+
+// New locks the state folder, looks at the machine and attaches to the tasks
+// that an earlier agent left. Run must follow, and frees it all.
+func New(config Config) (*Client, error) {
+	if err := config.complete(); err != nil {
+		return nil, err
+	}
+	store, saved, err := localstate.Open(config.StateDir, config.Logger)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{
+		config: config, log: config.Logger, store: store,
+		drivers: map[string]drivers.Driver{model.RawExecDriver: rawexec.New(config.RawExec)},
+	}
+	if err := c.assemble(saved); err != nil {
+		return nil, errors.Join(err, c.release())
+	}
+	return c, nil
+}
+
+func (c *Client) assemble(saved localstate.Contents) error {
+	info, err := c.config.describe(c.drivers)
+	if err != nil {
+		return err
+	}
+	c.self = newSelf(info, c.config.Meta, saved.Meta)
+	c.sampler = &hoststats.Sampler{AllocDir: c.config.AllocDir, MHzPerCore: float64(info.Total.CPU) / float64(info.Cores)}
+	c.link, err = link.New(link.Config{
+		Dir: c.config.StateDir, Servers: c.config.Servers, Pool: c.config.Pool,
+		JoinToken: c.config.JoinToken, RetryRefusedJoin: c.config.RetryRefusedJoin,
+		Handler: nodeapi.Handler(node{c}, c.sampler), Logger: c.log,
+	})
+	if err != nil {
+		return err
+	}
+	c.session = c.link.NewSession(model.ID{}, c.self.facts().NodeInfo, node{c})
+	c.allocs = newAllocs(&c.config, c.store, &runner.Host{
+		Drivers: c.drivers, AllocDir: c.config.AllocDir, RunDir: c.config.runDir(),
+		Inherited: taskenv.Inherited(os.Environ(), c.config.EnvDenylist), MaxKillTimeout: c.config.MaxKillTimeout,
+		Log: c.log, Facts: c.self.facts, Save: c.store.Put,
+		Report: func(update model.AllocUpdate) { c.session.Report(update) },
+	})
+	return c.allocs.restore(saved.Allocs)
+}
+
+// Run joins the cluster if the node has not, and works until ctx ends. Tasks go
+// on running after it, unless Config.StopTasksOnClose is set.
+func (c *Client) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	background.Go(func() { c.allocs.supervise(ctx) })
+	background.Go(func() { c.allocs.collectGarbage(ctx) })
+	background.Go(func() {
+		<-ctx.Done()
+		c.link.Close()
+	})
+	err := c.link.Join(ctx)
+	if err == nil {
+		err = c.session.Run(ctx)
+	} else if ctx.Err() != nil {
+		err = nil
+	}
+	cancel()
+	background.Wait()
+	c.allocs.close()
+	return errors.Join(err, c.release())
+}
+
+func (c *Client) release() error {
+	for _, driver := range c.drivers {
+		driver.Close()
+	}
+	return c.store.Close()
+}
+
+// NodeID returns the node's ID, which is zero until it has joined.
+func (c *Client) NodeID() model.ID { return c.link.ID() }
+
+// Connected reports whether the node has a session with the leader.
+func (c *Client) Connected() bool { return c.self.connected.Load() }
+
+// DialAPI opens a connection to the servers' HTTP API, through the node's own.
+func (c *Client) DialAPI(ctx context.Context) (net.Conn, error) { return c.link.DialAPI(ctx) }

@@ -1,0 +1,114 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"drover/client/fingerprint"
+	"drover/drivers"
+	"drover/drivers/rawexec"
+	"drover/internal/model"
+)
+
+// Config sets up a Client. Only the folders and, before it has joined, Servers
+// and JoinToken are needed: whatever else is left zero has a default.
+type Config struct {
+	StateDir string
+	AllocDir string
+
+	Name       string // default: the host's
+	Datacenter string
+	Class      string
+	Pool       string // asked for on joining; empty: the join token's
+	Meta       map[string]string
+
+	Servers []string // RPC addresses, as host:port
+	// JoinToken is called when the node has no identity, or the servers refuse the
+	// one it has. It may block, and may be nil. After an error it is called again.
+	JoinToken func(context.Context) (string, error)
+	// RetryRefusedJoin makes the node keep asking to join where Run would return a RefusedError.
+	RetryRefusedJoin bool
+
+	NetworkInterface string // a name; default: that of the default route, or loopback
+	// These override what is detected.
+	CPUTotalMHz   int64
+	MemoryTotalMB int64
+	DiskTotalMB   int64
+
+	Reserved      model.Resources
+	ReservedPorts []model.PortRange
+	DynamicPorts  model.PortRange
+
+	MaxKillTimeout time.Duration
+	RawExec        rawexec.Config
+	// EnvDenylist is the agent's variables that tasks do not inherit, besides
+	// DROVER_* and NOMAD_*. If nil, it is the usual names of credentials.
+	EnvDenylist []string
+
+	// The files of finished allocations are deleted, oldest first, while the node
+	// has those of more than GCMaxAllocs or its disk is fuller than GCDiskUsagePercent.
+	GCInterval         time.Duration
+	GCMaxAllocs        int
+	GCDiskUsagePercent float64
+
+	// StopTasksOnClose makes Run stop the tasks before it returns.
+	StopTasksOnClose bool
+	Logger           *slog.Logger
+}
+
+// complete fills in the defaults and makes the folders.
+func (c *Config) complete() (err error) {
+	c.Datacenter = cmp.Or(c.Datacenter, "dc1")
+	c.DynamicPorts = cmp.Or(c.DynamicPorts, model.PortRange{First: 20000, Last: 32000})
+	c.MaxKillTimeout = cmp.Or(c.MaxKillTimeout, 30*time.Second)
+	c.GCInterval = cmp.Or(c.GCInterval, time.Minute)
+	c.GCMaxAllocs = cmp.Or(c.GCMaxAllocs, 50)
+	c.GCDiskUsagePercent = cmp.Or(c.GCDiskUsagePercent, 80)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.StateDir == "" || c.AllocDir == "" {
+		return errors.New("a client needs a state folder and an allocation folder")
+	}
+	if c.StateDir, err = filepath.Abs(c.StateDir); err != nil {
+		return err
+	}
+	if c.AllocDir, err = filepath.Abs(c.AllocDir); err != nil {
+		return err
+	}
+	// Tasks of other users must pass through AllocDir and any parent that it shares with StateDir.
+	return cmp.Or(os.MkdirAll(c.AllocDir, 0o711), os.MkdirAll(c.runDir(), 0o700))
+}
+
+func (c *Config) runDir() string { return filepath.Join(c.StateDir, "runs") }
+
+// describe returns what the node says of itself, but for its meta.
+func (c *Config) describe(all map[string]drivers.Driver) (model.NodeInfo, error) {
+	info, err := fingerprint.Detect(fingerprint.Options{
+		AllocDir:         c.AllocDir,
+		NetworkInterface: c.NetworkInterface,
+		Total:            model.Resources{CPU: c.CPUTotalMHz, MemoryMB: c.MemoryTotalMB, DiskMB: c.DiskTotalMB},
+	})
+	if err != nil {
+		return info, err
+	}
+	info.Name, info.Datacenter, info.Class = cmp.Or(c.Name, info.Name), c.Datacenter, c.Class
+	info.Reserved, info.ReservedPorts, info.DynamicPorts = c.Reserved, c.ReservedPorts, c.DynamicPorts
+	// A disk fills and empties, and a node must come back to its tasks either way.
+	info.Reserved.DiskMB = min(info.Reserved.DiskMB, info.Total.DiskMB)
+	if !info.Reserved.Within(info.Total) {
+		return info, fmt.Errorf("client.reserved takes %d MHz and %d MB, but the node has only %d MHz and %d MB",
+			c.Reserved.CPU, c.Reserved.MemoryMB, info.Total.CPU, info.Total.MemoryMB)
+	}
+	info.Drivers = map[string]model.Driver{}
+	for name, driver := range all {
+		if info.Drivers[name] = driver.Fingerprint(); info.Drivers[name].Healthy {
+			info.Attributes["driver."+name] = "1"
+		}
+	}
+	return info, nil
+}

@@ -1,0 +1,42 @@
+package client
+
+import (
+	"time"
+
+	"drover/client/nodeapi"
+	"drover/client/runner"
+	"drover/internal/model"
+	"drover/internal/wire"
+)
+
+// node is the Client as its session and its API see it.
+type node struct{ *Client }
+
+func (n node) Welcomed(welcome *wire.Welcome) {
+	if asked := n.config.Pool; asked != "" && asked != welcome.Pool && n.self.facts().Pool != welcome.Pool {
+		n.log.Warn("client.node_pool has no effect: a node is in the pool of its certificate, which its join token chose",
+			"configured", asked, "pool", welcome.Pool)
+	}
+	n.self.place(n.link.ID(), welcome)
+}
+
+func (n node) Assigned(assignment *wire.Assignment) {
+	n.allocs.assign(assignment)
+	n.self.connected.Store(true)
+}
+
+func (n node) Disconnected(lastHeard time.Time) {
+	n.self.connected.Store(false)
+	n.allocs.disconnected(lastHeard)
+}
+
+func (n node) Alloc(id model.ID) *runner.Alloc { return n.allocs.get(id) }
+
+func (n node) Collect(alloc *runner.Alloc) error { return n.allocs.collectNow(alloc) }
+
+func (n node) Meta() nodeapi.Meta { return n.self.meta() }
+
+func (n node) ApplyMeta(changes map[string]*string) (nodeapi.Meta, error) {
+	err := n.self.applyMeta(changes, n.store.SetMeta, n.session.SetInfo)
+	return n.self.meta(), err
+}

@@ -1,0 +1,124 @@
+package nodeapi
+
+import (
+	"io"
+	"io/fs"
+	"math"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	"drover/client/runner"
+	"drover/internal/refusal"
+)
+
+const plainText = "text/plain; charset=utf-8"
+
+type fileInfo struct {
+	Name        string
+	IsDir       bool
+	Size        int64
+	FileMode    string
+	ModTime     time.Time
+	ContentType string `json:",omitempty"`
+}
+
+func describeFile(info fs.FileInfo) fileInfo {
+	return fileInfo{Name: info.Name(), IsDir: info.IsDir(), Size: info.Size(), FileMode: info.Mode().String(), ModTime: info.ModTime()}
+}
+
+func list(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
+	entries, err := alloc.Dir().List(r.FormValue("path"))
+	files := make([]fileInfo, len(entries))
+	for i, entry := range entries {
+		files[i] = describeFile(entry)
+	}
+	return respond(w, files, err)
+}
+
+func stat(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
+	file, info, err := alloc.Dir().Open(r.FormValue("path"))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	out := describeFile(info)
+	if !info.IsDir() {
+		var head [512]byte
+		n, _ := file.Read(head[:]) // none of an empty file
+		out.ContentType = http.DetectContentType(head[:n])
+	}
+	return respond(w, out, nil)
+}
+
+func openFile(alloc *runner.Alloc, path string) (*os.File, fs.FileInfo, error) {
+	file, info, err := alloc.Dir().Open(path)
+	if err == nil && info.IsDir() {
+		file.Close()
+		return nil, nil, refusal.Invalid.Errorf("%q is a folder", path)
+	}
+	return file, info, err
+}
+
+func readAt(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
+	q := query{Request: r}
+	offset, limit := q.number("offset", 0), q.number("limit", math.MinInt64)
+	if q.err != nil {
+		return q.err
+	}
+	file, info, err := openFile(alloc, r.FormValue("path"))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	length := max(info.Size()-offset, 0)
+	if limit > 0 {
+		length = min(length, limit)
+	}
+	w.Header().Set("Content-Type", plainText)
+	if _, err := io.Copy(w, io.NewSectionReader(file, offset, length)); err != nil {
+		panic(http.ErrAbortHandler) // so that part of the file does not pass for all of it
+	}
+	return nil
+}
+
+// query reads parameters, and keeps the last mistake.
+type query struct {
+	*http.Request
+	err error
+}
+
+func (q *query) number(name string, least int64) int64 {
+	text := q.FormValue(name)
+	n, err := strconv.ParseInt(text, 10, 64)
+	if text != "" && (err != nil || n < least) {
+		q.err = refusal.Invalid.Errorf("%s cannot be %.64q", name, text)
+	}
+	return n
+}
+
+func (q *query) flag(name string, unset bool) bool {
+	text := q.FormValue(name)
+	if text == "" {
+		return unset
+	}
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		q.err = refusal.Invalid.Errorf("%s must be true or false, not %.64q", name, text)
+	}
+	return on
+}
+
+// start reads origin and offset, and returns where they point in size bytes.
+func (q *query) start(size int64) int64 {
+	offset := min(q.number("offset", 0), size)
+	switch origin := q.FormValue("origin"); origin {
+	case "", "start":
+	case "end":
+		return size - offset
+	default:
+		q.err = refusal.Invalid.Errorf("origin must be start or end, not %.64q", origin)
+	}
+	return offset
+}

@@ -1,0 +1,176 @@
+// Package nodeapi answers the requests under /v1/client that servers pass down a
+// node's connection. The server has authorised them.
+package nodeapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+
+	"drover/client/hoststats"
+	"drover/client/runner"
+	"drover/drivers"
+	"drover/internal/model"
+	"drover/internal/refusal"
+)
+
+const maxBody = 1 << 20
+
+// Node is the client whose API this is.
+type Node interface {
+	// Alloc returns nil for an allocation that the node does not have.
+	Alloc(model.ID) *runner.Alloc
+	// Collect deletes the files of a finished allocation, or for nil of them all.
+	Collect(*runner.Alloc) error
+	Meta() Meta
+	// ApplyMeta sets keys, and unsets those with a nil value.
+	ApplyMeta(map[string]*string) (Meta, error)
+}
+
+// Meta answers /v1/client/metadata.
+type Meta struct {
+	Meta    map[string]string // what the other two come to
+	Dynamic map[string]*string
+	Static  map[string]string
+}
+
+type api struct {
+	node    Node
+	sampler *hoststats.Sampler
+}
+
+// handler writes nothing if it returns an error.
+type handler func(http.ResponseWriter, *http.Request) error
+
+// Handler returns the API of node.
+func Handler(node Node, sampler *hoststats.Sampler) http.Handler {
+	a := &api{node, sampler}
+	read, write := []string{"GET"}, []string{"PUT", "POST"}
+	mux := http.NewServeMux()
+	for _, route := range []struct {
+		methods []string
+		path    string
+		handler handler
+	}{
+		{read, "fs/ls/{alloc}", a.onFiles(list)},
+		{read, "fs/stat/{alloc}", a.onFiles(stat)},
+		{read, "fs/cat/{alloc}", a.onFiles(readAt)},
+		{read, "fs/readat/{alloc}", a.onFiles(readAt)},
+		{read, "fs/stream/{alloc}", a.onFiles(streamFile)},
+		{read, "fs/logs/{alloc}", a.onFiles(streamLogs)},
+		{read, "stats", a.hostStats},
+		{read, "allocation/{alloc}/stats", a.onAlloc(a.allocStats)},
+		{write, "allocation/{alloc}/restart", a.onAlloc(restart)},
+		{write, "allocation/{alloc}/signal", a.onAlloc(signal)},
+		{append(read, write...), "allocation/{alloc}/gc", a.onAlloc(a.collect)},
+		{append(read, write...), "gc", func(w http.ResponseWriter, r *http.Request) error { return a.collect(w, r, nil) }},
+		{read, "metadata", a.readMeta},
+		{write, "metadata", a.applyMeta},
+	} {
+		for _, method := range route.methods {
+			mux.Handle(method+" /v1/client/"+route.path, route.handler)
+		}
+	}
+	return mux
+}
+
+var statuses = map[refusal.Kind]int{
+	refusal.None:     http.StatusInternalServerError,
+	refusal.Invalid:  http.StatusBadRequest,
+	refusal.NotFound: http.StatusNotFound,
+	refusal.Conflict: http.StatusConflict,
+	refusal.Denied:   http.StatusForbidden,
+}
+
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A tenant's bytes must never run in a browser that holds someone else's token.
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
+	if err := h(w, r); err != nil {
+		http.Error(w, err.Error(), statuses[refusal.KindOf(err)])
+	}
+}
+
+type allocHandler func(http.ResponseWriter, *http.Request, *runner.Alloc) error
+
+func (a *api) onAlloc(next allocHandler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		id, _ := model.ParseID(r.PathValue("alloc")) // no allocation has the zero ID
+		alloc := a.node.Alloc(id)
+		if alloc == nil {
+			return refusal.NotFound.Errorf("this node has no allocation %.64q", r.PathValue("alloc"))
+		}
+		return next(w, r, alloc)
+	}
+}
+
+func (a *api) onFiles(next allocHandler) handler {
+	return a.onAlloc(func(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
+		if alloc.View().Collected {
+			return refusal.NotFound.Errorf("the files of allocation %s have been garbage collected", alloc.ID())
+		}
+		return next(w, r, alloc)
+	})
+}
+
+func respond[T any](w http.ResponseWriter, body T, err error) error {
+	if err == nil {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(body) // the caller has gone
+	}
+	return err
+}
+
+// decode reads the request's body, which may be empty.
+func decode[T any](w http.ResponseWriter, r *http.Request) (body T, err error) {
+	err = json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&body)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return body, refusal.Invalid.Errorf("reading the request: %w", err)
+	}
+	return body, nil
+}
+
+func restart(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
+	request, err := decode[struct {
+		TaskName string
+		AllTasks bool
+	}](w, r)
+	if err != nil {
+		return err
+	}
+	if request.AllTasks && request.TaskName != "" {
+		return refusal.Invalid.Errorf("give TaskName or AllTasks, not both")
+	}
+	return respond(w, struct{}{}, alloc.Restart(request.TaskName, request.AllTasks))
+}
+
+func signal(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
+	request, err := decode[struct{ Task, Signal string }](w, r)
+	if err != nil {
+		return err
+	}
+	signal, err := drivers.ParseSignal(cmp.Or(request.Signal, "SIGKILL")) // Nomad's default
+	if err != nil {
+		return refusal.Invalid.Errorf("%w", err)
+	}
+	return respond(w, struct{}{}, alloc.Signal(request.Task, signal))
+}
+
+func (a *api) collect(w http.ResponseWriter, _ *http.Request, alloc *runner.Alloc) error {
+	return respond(w, struct{}{}, a.node.Collect(alloc))
+}
+
+func (a *api) readMeta(w http.ResponseWriter, _ *http.Request) error {
+	return respond(w, a.node.Meta(), nil)
+}
+
+func (a *api) applyMeta(w http.ResponseWriter, r *http.Request) error {
+	request, err := decode[struct{ Meta map[string]*string }](w, r)
+	if err != nil {
+		return err
+	}
+	meta, err := a.node.ApplyMeta(request.Meta)
+	return respond(w, meta, err)
+}

@@ -1,0 +1,228 @@
+// Package runner takes one allocation from its assignment to its end.
+//
+// An Alloc has no goroutine of its own. Each event (an order, an exit, a timer)
+// takes its lock and changes its record; then advance starts and stops whatever
+// the record now calls for, and the result is saved and reported.
+package runner
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"drover/client/allocdir"
+	"drover/client/localstate"
+	"drover/drivers"
+	"drover/internal/model"
+)
+
+// Host is what the allocations of a node share. Its functions are called with an
+// allocation locked, so they must not block or call back.
+type Host struct {
+	Drivers        map[string]drivers.Driver
+	AllocDir       string
+	RunDir         string // for the drivers' state, as ALLOC/TASK.DRIVER
+	Inherited      map[string]string
+	MaxKillTimeout time.Duration
+	Log            *slog.Logger
+
+	Facts  func() model.NodeFacts
+	Save   func(*localstate.Alloc)
+	Report func(model.AllocUpdate)
+	// Finished is called when an allocation's last process has gone.
+	Finished func()
+}
+
+// Alloc runs one allocation.
+type Alloc struct {
+	host *Host
+	id   model.ID
+	log  *slog.Logger
+	busy sync.WaitGroup // starts and runs being waited for
+
+	mu       sync.Mutex
+	record   localstate.Alloc
+	tasks    []*task
+	admitted bool // it may start tasks
+	finished bool
+	closed   bool
+}
+
+// New takes up an allocation, new or remembered, and attaches to whatever runs
+// of it there are. It starts nothing before Admit.
+func New(host *Host, record localstate.Alloc) *Alloc {
+	a := &Alloc{host: host, id: record.ID, record: record, log: host.Log.With("alloc", record.ID)}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	fresh := len(record.Tasks) == 0
+	if fresh {
+		for _, spec := range record.Group().Tasks {
+			a.record.Tasks = append(a.record.Tasks, localstate.Task{State: model.TaskState{Name: spec.Name, Phase: model.TaskPending}})
+		}
+	}
+	for i := range a.record.Tasks {
+		t := &task{Task: &a.record.Tasks[i], alloc: a}
+		a.tasks = append(a.tasks, t)
+		if fresh {
+			t.event(model.EventReceived, "Task received by client")
+		}
+		if t.State.Phase != model.TaskDead {
+			t.attach()
+		}
+	}
+	if a.finished = a.status().Terminal(); !a.finished && a.stopping() {
+		a.advance()
+	}
+	return a
+}
+
+// ID returns the allocation's ID.
+func (a *Alloc) ID() model.ID { return a.id }
+
+// Dir returns the allocation's folder.
+func (a *Alloc) Dir() allocdir.Dir {
+	return allocdir.Dir(filepath.Join(a.host.AllocDir, a.id.String()))
+}
+
+func (a *Alloc) runDir() string { return filepath.Join(a.host.RunDir, a.id.String()) }
+
+// change applies an event, unless the allocation has been let go of.
+func (a *Alloc) change(apply func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.closed {
+		apply()
+		a.advance()
+	}
+}
+
+func (a *Alloc) advance() {
+	stopping := a.stopping()
+	for _, t := range a.tasks {
+		t.advance(stopping)
+	}
+	a.publish()
+	if !a.finished && a.status().Terminal() {
+		a.finished = true
+		a.host.Finished()
+	}
+}
+
+// publish holds back while a task is starting, so that a start is one report.
+func (a *Alloc) publish() {
+	if slices.ContainsFunc(a.tasks, func(t *task) bool { return t.starting }) {
+		return
+	}
+	if !a.record.Ended {
+		a.host.Report(a.update())
+	}
+	a.host.Save(&a.record)
+}
+
+func (a *Alloc) failedTask() *task {
+	for _, t := range a.tasks {
+		if t.State.Failed {
+			return t
+		}
+	}
+	return nil
+}
+
+func (a *Alloc) stopping() bool { return a.record.Stop || a.failedTask() != nil }
+
+func (a *Alloc) count(phase model.TaskPhase) (n int) {
+	for _, t := range a.tasks {
+		if t.State.Phase == phase {
+			n++
+		}
+	}
+	return n
+}
+
+func (a *Alloc) status() model.AllocStatus {
+	switch {
+	case a.count(model.TaskRunning) > 0:
+		return model.AllocRunning
+	case a.count(model.TaskPending) > 0:
+		return model.AllocPending
+	case a.failedTask() != nil:
+		return model.AllocFailed
+	}
+	return model.AllocComplete
+}
+
+func (a *Alloc) update() model.AllocUpdate {
+	update := model.AllocUpdate{ID: a.id, Status: a.status(), Ready: a.count(model.TaskRunning) == len(a.tasks)}
+	states := make([]model.TaskState, len(a.tasks))
+	for i, t := range a.tasks {
+		states[i] = t.State
+		update.Restarts += t.State.Restarts
+	}
+	update.Tasks = model.PackTasks(states)
+	return update
+}
+
+// View is how an allocation stands, for those who share the node with it.
+type View struct {
+	Job       *model.Job
+	Namespace string
+	Previous  model.ID
+	Claim     model.Claim
+	Status    model.AllocStatus
+	Admitted  bool
+	Begun     bool // a task has run, so the claim is held even before it is admitted
+	Stopping  bool
+	Collected bool
+	EndedAt   model.Time
+}
+
+// View returns how the allocation stands now.
+func (a *Alloc) View() View {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	r := &a.record
+	view := View{
+		Job: r.Job, Namespace: r.Namespace, Previous: r.Previous, Claim: model.Claim{Resources: r.Group().Resources, Ports: r.Ports},
+		Status: a.status(), Admitted: a.admitted, Stopping: a.stopping(), Collected: r.Collected,
+	}
+	for _, t := range a.tasks {
+		view.Begun = view.Begun || t.State.StartedAt != 0
+		view.EndedAt = max(view.EndedAt, t.State.FinishedAt)
+	}
+	return view
+}
+
+// Collect deletes the files of an allocation that has finished. Its record stays,
+// so flush must first make that durable: the files are the other proof that it ran.
+func (a *Alloc) Collect(flush func() error) error {
+	if err := a.Dir().Remove(); err != nil { // first, since the disk may be too full to flush
+		return err
+	}
+	a.mu.Lock()
+	a.record.Collected = true
+	if !a.closed {
+		a.host.Save(&a.record)
+	}
+	a.mu.Unlock()
+	if err := flush(); err != nil {
+		return err
+	}
+	return os.RemoveAll(a.runDir())
+}
+
+// Close lets go of the allocation, which is saved and reported no further. Its
+// tasks run on, or with kill are stopped; Wait waits for that.
+func (a *Alloc) Close(kill bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.closed = true
+	for _, t := range a.tasks {
+		t.release(kill)
+	}
+}
+
+// Wait returns when nothing is left of a closed allocation in this process.
+func (a *Alloc) Wait() { a.busy.Wait() }

@@ -1,0 +1,185 @@
+package runner
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"drover/client/localstate"
+	"drover/internal/model"
+	"drover/internal/refusal"
+	"drover/internal/wire"
+)
+
+// Assign takes what the servers now say of the allocation, and reports it again.
+// A spec, which is nil once it has ended, changes it in place.
+func (a *Alloc) Assign(assigned wire.Assigned, spec *wire.Spec) {
+	a.change(func() {
+		a.record.Stop = a.record.Stop || assigned.Stop || assigned.Ended
+		a.record.Ended = assigned.Ended
+		if spec != nil && a.fits(spec.Job.Groups[0]) {
+			a.record.Namespace, a.record.Job = spec.Namespace, spec.Job
+			for _, t := range a.tasks {
+				if t.run != nil {
+					t.run.LimitLogs(t.spec().Logs)
+				}
+			}
+		}
+	})
+}
+
+// fits reports whether group has the tasks and ports that the allocation has.
+func (a *Alloc) fits(group *model.Group) bool {
+	for _, t := range a.tasks {
+		if group.Task(t.State.Name) == nil {
+			return false
+		}
+	}
+	return len(group.Ports) == len(a.record.Ports)
+}
+
+// Admit lets the allocation start tasks.
+func (a *Alloc) Admit() { a.change(func() { a.admitted = true }) }
+
+// Hold says, once, why the allocation is not admitted yet.
+func (a *Alloc) Hold(reason string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	changed := false
+	for _, t := range a.tasks {
+		if t.State.Phase == model.TaskPending && t.State.Events[len(t.State.Events)-1].Message != reason {
+			t.event(model.EventSetup, reason)
+			changed = true
+		}
+	}
+	if changed && !a.closed {
+		a.publish()
+	}
+}
+
+// Abandon stops the allocation because the servers have been out of reach too long.
+func (a *Alloc) Abandon() {
+	a.change(func() {
+		a.record.Stop = true
+		for _, t := range a.tasks {
+			if t.State.Phase == model.TaskDead {
+				continue
+			}
+			t.event(model.EventKilling, "The servers have been out of reach for longer than stop_on_client_after")
+			// Work that was cut short must not pass for done.
+			t.State.Failed = a.record.Job.Type.Finishes()
+		}
+	})
+}
+
+// Restart replaces the run of the named task, or of every running task, without
+// spending an attempt. With finishedToo, tasks that are done run again as well.
+func (a *Alloc) Restart(name string, finishedToo bool) (err error) {
+	a.change(func() {
+		var running []*task
+		if running, err = a.running(name); err == nil && a.stopping() {
+			err = refusal.Conflict.Errorf("allocation %s is stopping", a.id)
+		}
+		if err != nil {
+			return
+		}
+		for _, t := range running {
+			t.Restarting = true
+			t.event(model.EventRestartSignal, "User requested task to restart")
+		}
+		for _, t := range a.tasks {
+			if finishedToo && t.State.Phase == model.TaskDead {
+				t.event(model.EventRestartSignal, "User requested all tasks to restart")
+				t.restartAfter(0)
+			}
+		}
+	})
+	return err
+}
+
+// Signal signals the named task, or every running task.
+func (a *Alloc) Signal(name string, signal syscall.Signal) (err error) {
+	a.change(func() {
+		var running []*task
+		running, err = a.running(name)
+		for _, t := range running {
+			t.event(model.EventSignaling, "Task being sent signal "+unix.SignalName(signal))
+			if failure := t.run.Signal(signal); failure != nil {
+				err = refusal.Conflict.Errorf("signalling task %q: %w", t.State.Name, failure)
+			}
+		}
+	})
+	return err
+}
+
+// running returns the named task or all tasks, if any has a run.
+func (a *Alloc) running(name string) ([]*task, error) {
+	var found []*task
+	for _, t := range a.tasks {
+		if t.run != nil && (name == "" || name == t.State.Name) {
+			found = append(found, t)
+		}
+	}
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case name == "":
+		return nil, refusal.Conflict.Errorf("no task of allocation %s is running", a.id)
+	}
+	if _, err := a.task(name); err != nil {
+		return nil, err
+	}
+	return nil, refusal.Conflict.Errorf("task %q is not running", name)
+}
+
+func (a *Alloc) task(name string) (*task, error) {
+	for _, t := range a.tasks {
+		if t.State.Name == name {
+			return t, nil
+		}
+	}
+	return nil, refusal.NotFound.Errorf("allocation %s has no task %q", a.id, name)
+}
+
+// Task returns the named task and its phase.
+func (a *Alloc) Task(name string) (*model.Task, model.TaskPhase, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t, err := a.task(name)
+	if err != nil {
+		return nil, "", err
+	}
+	return t.spec(), t.State.Phase, nil
+}
+
+// Traces returns a record for each allocation that drivers have state for. It
+// holds what the folders' names tell, which is enough to stop the allocation.
+func (h *Host) Traces() (map[model.ID]localstate.Alloc, error) {
+	allocs, err := os.ReadDir(h.RunDir)
+	if err != nil {
+		return nil, err
+	}
+	traces := map[model.ID]localstate.Alloc{}
+	for _, entry := range allocs {
+		id, err := model.ParseID(entry.Name())
+		if err != nil {
+			continue
+		}
+		runs, err := os.ReadDir(filepath.Join(h.RunDir, entry.Name()))
+		if err != nil {
+			return nil, fmt.Errorf("looking for running tasks: %w", err)
+		}
+		group := &model.Group{}
+		for _, run := range runs {
+			if dot := strings.LastIndexByte(run.Name(), '.'); dot > 0 {
+				group.Tasks = append(group.Tasks, &model.Task{Name: run.Name()[:dot], Driver: run.Name()[dot+1:], KillTimeout: h.MaxKillTimeout})
+			}
+		}
+		traces[id] = localstate.Alloc{ID: id, Job: &model.Job{Groups: []*model.Group{group}}, Stop: true, Ended: true}
+	}
+	return traces, nil
+}

@@ -1,0 +1,53 @@
+package runner
+
+import (
+	"time"
+
+	"drover/drivers"
+	"drover/internal/model"
+)
+
+// Usage is what a running task consumes.
+type Usage struct {
+	Task string
+	RSS  uint64 // bytes
+	// Percent of one core, since the reading before.
+	User, System float64
+}
+
+// meter turns CPU times into rates.
+type meter struct {
+	at           model.Time
+	last         drivers.Usage
+	user, system float64
+}
+
+// shortestSpan is long enough for the kernel's ticks to give a rate.
+const shortestSpan = time.Second
+
+func (m *meter) read(usage drivers.Usage, now model.Time) {
+	if span := time.Duration(now - m.at); span >= shortestSpan {
+		m.user = 100 * float64(max(usage.User-m.last.User, 0)) / float64(span)
+		m.system = 100 * float64(max(usage.System-m.last.System, 0)) / float64(span)
+		m.at, m.last = now, usage
+	}
+}
+
+// Usage measures the tasks that are running.
+func (a *Alloc) Usage() ([]Usage, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var all []Usage
+	for _, t := range a.tasks {
+		if t.run == nil {
+			continue
+		}
+		usage, err := t.run.Usage()
+		if err != nil {
+			return nil, err
+		}
+		t.meter.read(usage, model.Now())
+		all = append(all, Usage{t.State.Name, usage.RSS, t.meter.user, t.meter.system})
+	}
+	return all, nil
+}

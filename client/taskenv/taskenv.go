@@ -1,0 +1,174 @@
+// Package taskenv builds a task's environment and resolves its ${...} references.
+package taskenv
+
+import (
+	"cmp"
+	"maps"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ryanuber/go-glob"
+
+	"drover/client/allocdir"
+	"drover/internal/model"
+)
+
+// alwaysDenied is the agent's own settings, and what is true only of its process.
+var alwaysDenied = []string{"DROVER_*", "NOMAD_*", "NOTIFY_SOCKET", "PWD", "OLDPWD", "_"}
+
+// defaultDenied is the names that credentials usually have.
+var defaultDenied = []string{
+	"*_TOKEN", "*_TOKEN_FILE", "*_SECRET", "*_SECRET_*", "*_PASSWORD", "*_API_KEY",
+	"AWS_ACCESS_KEY_ID", "CONSUL_HTTP_AUTH", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CREDENTIALS", "SSH_AUTH_SOCK",
+}
+
+// Inherited returns the variables of environ that tasks get. A denylist that is
+// not nil replaces the default one; a * in it matches any run of characters.
+func Inherited(environ, denylist []string) map[string]string {
+	if denylist == nil {
+		denylist = defaultDenied
+	}
+	denied := slices.Concat(alwaysDenied, denylist)
+	inherited := map[string]string{}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if !slices.ContainsFunc(denied, func(pattern string) bool { return glob.Glob(pattern, name) }) {
+			inherited[name] = value
+		}
+	}
+	return inherited
+}
+
+// Placement is an allocation on its node.
+type Placement struct {
+	Node      model.NodeFacts
+	Inherited map[string]string
+
+	ID        model.ID
+	Namespace string
+	Job       *model.Job // with the allocation's group alone
+	Index     int
+	Ports     []uint16
+	Dir       allocdir.Dir
+}
+
+// Env is a task's variables.
+type Env struct {
+	Vars map[string]string
+	node model.NodeFacts
+}
+
+// Build returns the environment of one task of the allocation.
+func Build(p Placement, task *model.Task) Env {
+	env := Env{Vars: map[string]string{}, node: p.Node}
+	maps.Copy(env.Vars, p.Inherited)
+	env.setRuntime(p, task)
+	env.setPorts(p, task)
+
+	meta := env.resolve(task.Meta, env.lookup)
+	for _, rename := range []func(string) string{strings.ToUpper, strings.Clone} { // a key as written wins
+		for _, key := range slices.Sorted(maps.Keys(meta)) {
+			env.set("NOMAD_META_"+rename(key), meta[key])
+		}
+	}
+
+	// The task's own variables may refer to each other, one step deep.
+	siblings := env.resolve(task.Env, env.lookup)
+	own := env.resolve(task.Env, func(name string) (string, bool) {
+		if value, found := env.lookup(name); found {
+			return value, true
+		}
+		value, found := siblings[name]
+		return value, found && !strings.Contains(value, "${"+name+"}")
+	})
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		env.set(name, own[name])
+	}
+	return env
+}
+
+func (e Env) setRuntime(p Placement, task *model.Task) {
+	group := p.Job.Groups[0]
+	maps.Copy(e.Vars, map[string]string{
+		"NOMAD_ALLOC_DIR":      p.Dir.Shared(),
+		"NOMAD_TASK_DIR":       p.Dir.Local(task.Name),
+		"NOMAD_SECRETS_DIR":    p.Dir.Secrets(task.Name),
+		"NOMAD_CPU_LIMIT":      strconv.FormatInt(task.CPU, 10),
+		"NOMAD_MEMORY_LIMIT":   strconv.FormatInt(task.MemoryMB, 10),
+		"NOMAD_ALLOC_ID":       p.ID.String(),
+		"NOMAD_SHORT_ALLOC_ID": p.ID.String()[:8],
+		"NOMAD_ALLOC_NAME":     model.AllocName(p.Job.ID, group.Name, p.Index),
+		"NOMAD_ALLOC_INDEX":    strconv.Itoa(p.Index),
+		"NOMAD_TASK_NAME":      task.Name,
+		"NOMAD_GROUP_NAME":     group.Name,
+		"NOMAD_JOB_ID":         p.Job.ID,
+		"NOMAD_JOB_NAME":       p.Job.Name,
+		"NOMAD_NAMESPACE":      p.Namespace,
+		"NOMAD_DC":             p.Node.Datacenter,
+		"NOMAD_REGION":         p.Node.Region,
+	})
+}
+
+func (e Env) setPorts(p Placement, task *model.Task) {
+	for i, port := range p.Job.Groups[0].Ports {
+		host, inner := strconv.Itoa(int(p.Ports[i])), strconv.Itoa(int(cmp.Or(port.To, p.Ports[i])))
+		address := net.JoinHostPort(p.Node.Address, host)
+		label := port.Label
+		if port.Task != "" && port.Task != task.Name {
+			label, inner = port.Task+"_"+label, host
+		}
+		e.set("NOMAD_IP_"+label, p.Node.Address)
+		e.set("NOMAD_PORT_"+label, inner)
+		e.set("NOMAD_ADDR_"+label, address)
+		e.set("NOMAD_HOST_PORT_"+label, host)
+		// Nomad leaves the label of these three as written, so they get both spellings.
+		for prefix, value := range map[string]string{"NOMAD_HOST_IP_": p.Node.Address, "NOMAD_HOST_ADDR_": address, "NOMAD_ALLOC_PORT_": inner} {
+			e.set(prefix+label, value)
+			e.Vars[prefix+label] = value
+		}
+	}
+}
+
+var (
+	notInName = regexp.MustCompile(`[^a-zA-Z0-9_.]`)
+	reference = regexp.MustCompile(`\$\{[a-zA-Z0-9_.\-/]+\}`)
+)
+
+func variableName(name string) string { return notInName.ReplaceAllLiteralString(name, "_") }
+
+func (e Env) set(name, value string) { e.Vars[variableName(name)] = value }
+
+func (e Env) lookup(name string) (string, bool) {
+	if value, found := e.node.Lookup(name); found {
+		return value, true
+	}
+	if strings.HasPrefix(name, "NOMAD_") { // elsewhere a dash is the shell's ${NAME-default}
+		name = variableName(name)
+	}
+	value, found := e.Vars[name]
+	return value, found
+}
+
+// Expand replaces each ${...} that names a variable or a fact of the node. Any
+// other stays as it is, since it may be meant for a shell.
+func (e Env) Expand(text string) string { return expand(text, e.lookup) }
+
+func (e Env) resolve(values map[string]string, lookup func(string) (string, bool)) map[string]string {
+	resolved := make(map[string]string, len(values))
+	for key, value := range values {
+		resolved[e.Expand(key)] = expand(value, lookup)
+	}
+	return resolved
+}
+
+func expand(text string, lookup func(string) (string, bool)) string {
+	return reference.ReplaceAllStringFunc(text, func(match string) string {
+		if value, found := lookup(match[len("${") : len(match)-len("}")]); found {
+			return value
+		}
+		return match
+	})
+}
