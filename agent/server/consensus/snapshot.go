@@ -1,0 +1,127 @@
+package consensus
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"drover/internal/archive"
+	"drover/internal/refusal"
+)
+
+// The log may grow by this many bytes, or by the size of the last snapshot if that
+// is more, before the next snapshot.
+const (
+	maxDiskLog   = 256 << 20
+	maxMemoryLog = 16 << 20
+)
+
+// enqueueTimeout bounds the wait for Raft to take up an operator's request.
+const enqueueTimeout = time.Minute
+
+// compact takes a snapshot when the log has grown large. Raft counts only entries.
+func (c *Cluster) compact() {
+	floor := int64(maxDiskLog)
+	if c.store.inMemory() {
+		floor = maxMemoryLog
+	}
+	for limit := floor; c.pause(time.Second, nil); {
+		written := c.store.logs.written.Load()
+		if written < limit {
+			continue
+		}
+		meta, state, err := c.takeSnapshot()
+		if err != nil {
+			c.library.warn("cannot compact the Raft log", "error", err)
+			continue
+		}
+		state.Close()
+		limit = written + max(floor, meta.Size)
+	}
+}
+
+func (c *Cluster) takeSnapshot() (*raft.SnapshotMeta, io.ReadCloser, error) {
+	future := c.raft.Snapshot()
+	err := future.Error()
+	if err == nil {
+		return future.Open()
+	}
+	if !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		return nil, nil, err
+	}
+	latest, err := c.store.latestSnapshot()
+	if err != nil {
+		return nil, nil, err
+	}
+	if latest.ID == "" {
+		return nil, nil, refusal.Conflict.Errorf("this server has no state to save yet")
+	}
+	return c.store.snapshots.Open(latest.ID)
+}
+
+// SaveSnapshot returns an archive of the state, its digest as "sha-256=BASE64", and
+// its Raft index. The leader's holds every acknowledged write. A follower's holds
+// what it has applied, and needs no quorum.
+func (c *Cluster) SaveSnapshot() (file io.ReadCloser, digest string, index uint64, err error) {
+	if c.leading() {
+		if err := c.raft.Barrier(enqueueTimeout).Error(); err != nil {
+			return nil, "", 0, err
+		}
+	}
+	meta, state, err := c.takeSnapshot()
+	if err != nil {
+		return nil, "", 0, fmt.Errorf("taking a snapshot: %w", err)
+	}
+	defer state.Close()
+	spool, err := c.store.spool()
+	if err != nil {
+		return nil, "", 0, err
+	}
+	hash := sha256.New()
+	buffer := bufio.NewWriter(io.MultiWriter(spool, hash))
+	described := archive.Meta{ID: meta.ID, Index: meta.Index, Term: meta.Term, Version: int(meta.Version), Size: meta.Size}
+	if err = errors.Join(archive.Write(buffer, described, state), buffer.Flush()); err == nil {
+		_, err = spool.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		spool.Close()
+		return nil, "", 0, fmt.Errorf("writing the snapshot: %w", err)
+	}
+	return spool, "sha-256=" + base64.StdEncoding.EncodeToString(hash.Sum(nil)), meta.Index, nil
+}
+
+// RestoreSnapshot replaces the state of every server with an archive's, and keeps
+// the servers as they are. Raft panics if the state machine then rejects the state,
+// so check must reject all that it would. On a follower it returns raft.ErrNotLeader.
+func (c *Cluster) RestoreSnapshot(r io.Reader, check func(state io.Reader) error) error {
+	if !c.leading() {
+		return raft.ErrNotLeader
+	}
+	spool, err := c.store.spool()
+	if err != nil {
+		return err
+	}
+	defer spool.Close()
+	var meta raft.SnapshotMeta
+	err = archive.Read(r, func(m archive.Meta, state io.Reader) error {
+		meta = raft.SnapshotMeta{Version: raft.SnapshotVersion(m.Version), Index: m.Index, Term: m.Term, Size: m.Size}
+		_, err := io.Copy(spool, state)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if meta.Version != raft.SnapshotVersionMax {
+		return refusal.Invalid.Errorf("the snapshot has Raft version %d, not %d", meta.Version, raft.SnapshotVersionMax)
+	}
+	if err := check(bufio.NewReader(io.NewSectionReader(spool, 0, meta.Size))); err != nil {
+		return refusal.Invalid.Errorf("the snapshot cannot be restored: %w", err)
+	}
+	return c.raft.Restore(&meta, io.NewSectionReader(spool, 0, meta.Size), enqueueTimeout)
+}

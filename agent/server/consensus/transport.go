@@ -1,0 +1,91 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"drover/internal/pack"
+)
+
+const (
+	raftPool      = 3 // idle connections kept to each server
+	raftIOTimeout = 5 * time.Second
+	redialPause   = 50 * time.Millisecond
+)
+
+// transport carries Raft over the RPC port.
+type transport struct{ *raft.NetworkTransport }
+
+func (c *Cluster) newTransport() transport {
+	stream := raftStream{c.raftConns, c}
+	return transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream:                  stream,
+		ServerAddressProvider:   stream,
+		Logger:                  c.library.named("raft"),
+		MaxPool:                 raftPool,
+		Timeout:                 raftIOTimeout,
+		MsgpackUseNewTimeFormat: true,
+	})}
+}
+
+// RequestPreVote gets past pooled connections to a server that has restarted since
+// the last election. Each of them would otherwise cost a round of this one.
+func (t transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) (err error) {
+	for range raftPool + 1 {
+		err = t.NetworkTransport.RequestPreVote(id, target, request, response)
+		if err == nil || errors.As(err, new(dialError)) {
+			break
+		}
+	}
+	return err
+}
+
+type dialError struct{ error }
+
+// raftStream is Raft's view of the RPC port. A connection opens with the ID of the
+// dialler's cluster, because Raft would splice the logs of two clusters that met.
+type raftStream struct {
+	net.Listener
+	c *Cluster
+}
+
+// Dial keeps trying until the timeout. Raft doubles its pause after each failure, up
+// to ten seconds, so quick failures would leave a restarted server behind for that long.
+func (s raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(s.c.ctx, timeout)
+	defer cancel()
+	for {
+		conn, err := s.c.dial(ctx, string(address), protocolRaft)
+		if err == nil {
+			if err = pack.WriteFrame(conn, s.c.store.clusterID()); err == nil {
+				return conn, nil
+			}
+			conn.Close()
+		}
+		if s.c.pause(redialPause, ctx.Done()); ctx.Err() != nil {
+			return nil, dialError{err}
+		}
+	}
+}
+
+// ServerAddr prefers gossip's address to Raft's, which can be mended only once
+// there is a leader again.
+func (s raftStream) ServerAddr(id raft.ServerID) (raft.ServerAddress, error) {
+	if m, ok := s.c.roster.get(id); ok && m.Up {
+		return m.Tags.RPC, nil
+	}
+	return "", errors.New("not in gossip")
+}
+
+// greetRaft reads what Dial wrote. A server that is in no cluster yet joins the dialler's.
+func (c *Cluster) greetRaft(conn net.Conn) error {
+	var cluster string
+	if err := pack.ReadFrame(conn, &cluster, maxCallFrame); err != nil {
+		return err
+	}
+	return c.enter(cluster)
+}
