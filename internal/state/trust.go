@@ -11,7 +11,7 @@ import (
 type SetAuthority struct{ Sealed []byte }
 
 func (c *SetAuthority) apply(db *db) error {
-	db.Cluster.Authority = c.Sealed
+	db.Cluster.Authority, db.changed[Credentials] = c.Sealed, db.Index
 	return nil
 }
 

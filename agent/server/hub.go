@@ -1,0 +1,175 @@
+package server
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"drover/internal/model"
+	"drover/internal/state"
+)
+
+// hub knows each node's session and when it is next due to be heard.
+type hub struct {
+	addresses atomic.Pointer[[]string] // of the servers
+
+	mu        sync.Mutex
+	snap      *state.Snapshot // as of the last observe
+	sessions  map[model.ID]*session
+	deadlines map[model.ID]time.Time // of the ready nodes
+	arrival   chan struct{}          // if not nil, closed at the next add
+}
+
+func newHub(snap *state.Snapshot, servers []string, grace time.Duration) *hub {
+	h := &hub{snap: snap, sessions: map[model.ID]*session{}, deadlines: map[model.ID]time.Time{}}
+	h.addresses.Store(&servers)
+	deadline := time.Now().Add(grace)
+	for node := range snap.Nodes(model.ID{}) {
+		if node.Status == model.NodeReady {
+			h.deadlines[node.ID] = deadline
+		}
+	}
+	return h
+}
+
+func (h *hub) servers() []string { return *h.addresses.Load() }
+
+// add makes s its node's session, and returns the snapshot after which it will be
+// told of every change. It returns nil if the node is not ready there.
+func (h *hub) add(s *session) *state.Snapshot {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if node := h.snap.Node(s.node); node == nil || node.Status != model.NodeReady {
+		return nil
+	}
+	if older := h.sessions[s.node]; older != nil {
+		older.end()
+	}
+	h.sessions[s.node] = s
+	if h.arrival != nil {
+		close(h.arrival)
+		h.arrival = nil
+	}
+	return h.snap
+}
+
+func (h *hub) remove(s *session) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.sessions[s.node] == s {
+		delete(h.sessions, s.node)
+	}
+}
+
+// awaitSession returns a node's session, or nil if it has none when ctx ends.
+func (h *hub) awaitSession(ctx context.Context, node model.ID) *session {
+	for {
+		h.mu.Lock()
+		if h.arrival == nil {
+			h.arrival = make(chan struct{})
+		}
+		s, arrival := h.sessions[node], h.arrival
+		h.mu.Unlock()
+		if s != nil {
+			return s
+		}
+		select {
+		case <-arrival:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (h *hub) connected() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.sessions)
+}
+
+func (h *hub) observe(commit state.Commit) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.snap = commit.After
+	var told []*session
+	for _, entry := range commit.Entries {
+		for _, c := range entry.Allocs {
+			if !concernsNode(c) {
+				continue
+			}
+			if s := h.sessions[c.Row().Node]; s != nil {
+				s.changed(c.Row().ID, c.New)
+				if len(told) == 0 || told[len(told)-1] != s {
+					told = append(told, s)
+				}
+			}
+		}
+		for _, c := range entry.Nodes {
+			// A node that is still there has to register again, or learn that it may not.
+			if s := h.sessions[c.Row().ID]; s != nil && (c.New == nil || c.New.Status != model.NodeReady) {
+				s.end()
+			}
+		}
+		for _, c := range entry.Credentials {
+			if s := h.sessions[c.Row().ID]; s != nil && c.New == nil {
+				go s.conn.mux.Close()
+			}
+		}
+	}
+	// Only now, so that a replacement never reaches its node before the stop that made room for it.
+	for _, s := range told {
+		s.flush()
+	}
+}
+
+func (h *hub) expect(node model.ID, deadline time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.deadlines[node] = deadline
+}
+
+// overdue forgets and returns the nodes that are past their deadline, after
+// moving all deadlines on by stalled.
+func (h *hub) overdue(now time.Time, stalled time.Duration) (nodes []model.ID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for id, deadline := range h.deadlines {
+		if deadline = deadline.Add(stalled); deadline.Before(now) {
+			nodes = append(nodes, id)
+			delete(h.deadlines, id)
+		} else if stalled > 0 {
+			h.deadlines[id] = deadline
+		}
+	}
+	return nodes
+}
+
+// watchHeartbeats marks silent nodes down. Time for which this server itself was
+// not running is not held against them.
+func (t *term) watchHeartbeats() {
+	interval := min(time.Second, t.config.Heartbeat/4)
+	for {
+		before := time.Now()
+		if pause(t.ctx, interval); t.ctx.Err() != nil {
+			return
+		}
+		t.nodes.addresses.Store(new(t.cluster.Servers()))
+		var stalled time.Duration
+		if slept := time.Since(before); slept > 2*interval {
+			stalled = slept + t.config.Heartbeat
+		}
+		silent := t.nodes.overdue(time.Now(), stalled)
+		if len(silent) == 0 {
+			continue
+		}
+		t.log.Warn("nodes missed their heartbeats", "count", len(silent), "first", silent[0])
+		t.commits.submit(0, &state.SilenceNodes{IDs: silent}, func(_ uint64, err error) {
+			if err != nil {
+				for _, id := range silent {
+					t.nodes.expect(id, time.Now().Add(t.config.Heartbeat+t.config.HeartbeatGrace))
+				}
+			}
+		})
+	}
+}

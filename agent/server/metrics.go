@@ -1,0 +1,75 @@
+package server
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"drover/internal/model"
+)
+
+type metrics struct {
+	commitSeconds prometheus.Histogram
+	plans         *prometheus.CounterVec
+}
+
+func newMetrics() metrics {
+	return metrics{
+		commitSeconds: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "drover_commit_seconds", Help: "Time from a write's submission until it is durable and applied.",
+			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 14),
+		}),
+		plans: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "drover_scheduler_plans_total", Help: "Plans that were applied, or refused as stale.",
+		}, []string{"outcome"}),
+	}
+}
+
+var (
+	leaderDesc   = prometheus.NewDesc("drover_leader", "1 if this server is the leader.", nil, nil)
+	indexDesc    = prometheus.NewDesc("drover_state_index", "The Raft index of this server's state.", nil, nil)
+	objectsDesc  = prometheus.NewDesc("drover_state_objects", "Objects in this server's state.", []string{"kind"}, nil)
+	nodesDesc    = prometheus.NewDesc("drover_nodes", "Nodes by status.", []string{"status"}, nil)
+	sessionsDesc = prometheus.NewDesc("drover_node_sessions", "Nodes connected to the leader.", nil, nil)
+	backlogDesc  = prometheus.NewDesc("drover_scheduler_waiting_jobs", "Jobs that wait for a worker, or for room.", []string{"for"}, nil)
+)
+
+// Describe and Collect make the server a prometheus.Collector.
+func (s *Server) Describe(ch chan<- *prometheus.Desc) {
+	s.metrics.commitSeconds.Describe(ch)
+	s.metrics.plans.Describe(ch)
+	for _, desc := range []*prometheus.Desc{leaderDesc, indexDesc, objectsDesc, nodesDesc, sessionsDesc, backlogDesc} {
+		ch <- desc
+	}
+}
+
+// Collect reports the server's metrics. None of them names a tenant.
+func (s *Server) Collect(ch chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	s.metrics.commitSeconds.Collect(ch)
+	s.metrics.plans.Collect(ch)
+
+	snap := s.State().Snapshot()
+	gauge(indexDesc, int(snap.Index))
+	for kind, count := range snap.Counts() {
+		gauge(objectsDesc, count, kind)
+	}
+	nodes := map[model.NodeStatus]int{model.NodeReady: 0, model.NodeDisconnected: 0, model.NodeDown: 0}
+	for node := range snap.Nodes(model.ID{}) {
+		nodes[node.Status]++
+	}
+	for status, count := range nodes {
+		gauge(nodesDesc, count, string(status))
+	}
+
+	t, _ := s.currentTerm()
+	if t == nil {
+		gauge(leaderDesc, 0)
+		return
+	}
+	queued, blocked := t.scheduler.Backlog()
+	gauge(leaderDesc, 1)
+	gauge(sessionsDesc, t.nodes.connected())
+	gauge(backlogDesc, queued, "worker")
+	gauge(backlogDesc, blocked, "room")
+}

@@ -1,0 +1,67 @@
+package server
+
+import (
+	"sync"
+
+	"drover/internal/state"
+)
+
+// reportBytes is about the most task state that one entry carries.
+const reportBytes = 128 << 10
+
+// reportBatcher folds nodes' reports into few log entries: one goes at once when
+// none is in flight, and those that arrive meanwhile go together after it.
+type reportBatcher struct {
+	commits *committer
+
+	mu       sync.Mutex
+	batches  []*reportBatch // waiting, oldest first
+	inFlight bool
+}
+
+type reportBatch struct {
+	command state.ReportAllocs
+	bytes   int
+	done    chan struct{}
+	err     error
+}
+
+// commit returns once the report is durable.
+func (b *reportBatcher) commit(report state.Report) error {
+	b.mu.Lock()
+	if len(b.batches) == 0 || b.batches[len(b.batches)-1].bytes >= reportBytes {
+		b.batches = append(b.batches, &reportBatch{done: make(chan struct{})})
+	}
+	batch := b.batches[len(b.batches)-1]
+	batch.command.Reports = append(batch.command.Reports, report)
+	for i := range report.Updates {
+		batch.bytes += len(report.Updates[i].Tasks)
+	}
+	idle := !b.inFlight
+	b.inFlight = true
+	b.mu.Unlock()
+
+	if idle {
+		b.sendNext()
+	}
+	<-batch.done
+	return batch.err
+}
+
+func (b *reportBatcher) sendNext() {
+	b.mu.Lock()
+	if b.inFlight = len(b.batches) > 0; !b.inFlight {
+		b.batches = nil
+		b.mu.Unlock()
+		return
+	}
+	batch := b.batches[0]
+	b.batches[0], b.batches = nil, b.batches[1:]
+	b.mu.Unlock()
+
+	b.commits.submit(0, &batch.command, func(_ uint64, err error) {
+		batch.err = err
+		close(batch.done)
+		go b.sendNext()
+	})
+}

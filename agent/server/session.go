@@ -1,0 +1,220 @@
+package server
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"drover/internal/model"
+	"drover/internal/pack"
+	"drover/internal/refusal"
+	"drover/internal/state"
+	"drover/internal/wire"
+)
+
+// maxNodeInfo bounds a node's description, which every server keeps in memory.
+const maxNodeInfo = 256 << 10
+
+// session is one node's conversation with the leader. It costs one goroutine,
+// which reads; another runs only while there are changes to send.
+type session struct {
+	conn   *nodeConn
+	node   model.ID
+	stream *yamux.Stream
+
+	writing  sync.Mutex
+	sequence uint64   // of the last Assignment
+	servers  []string // as the node was last told
+
+	mu      sync.Mutex
+	unsent  map[model.ID]*model.Allocation // nil for one that was removed
+	sending bool
+}
+
+func (c *nodeConn) serveSession(stream *yamux.Stream) {
+	defer stream.Close()
+	var hello wire.Hello
+	if err := pack.ReadFrame(stream, &hello, maxNodeInfo); err != nil {
+		return
+	}
+	_ = stream.SetReadDeadline(time.Time{}) // it cannot fail
+	s := &session{conn: c, node: hello.Node, stream: stream, sending: true}
+	err := s.run(hello.Info)
+	if refusal.KindOf(err) == refusal.None {
+		c.log.Debug("a node's session ended", "node", s.node, "error", err)
+		return
+	}
+	c.log.Warn("refused a node", "node", s.node, "cause", err)
+	_ = s.write(&wire.ServerMessage{Refusal: err.Error()}) // the session ends either way
+}
+
+func (s *session) run(info *model.NodeInfo) error {
+	c := s.conn
+	snap := c.State().Snapshot()
+	credential := c.credential(snap)
+	if err := credential.SpeaksFor(s.node, snap.Node(s.node)); err != nil {
+		return err
+	}
+	if credential.Simulator && !c.config.AllowSimulated {
+		return errNoSimulation
+	}
+	if err := s.register(info); err != nil {
+		return err
+	}
+	c.heard(s.node)
+	if snap = c.nodes.add(s); snap == nil {
+		return fmt.Errorf("node %s went down as it connected", s.node)
+	}
+	defer c.nodes.remove(s)
+	if err := s.greet(snap); err != nil {
+		return err
+	}
+	for {
+		var message wire.NodeMessage
+		if err := pack.ReadFrame(s.stream, &message, wire.MaxNodeFrame); err != nil {
+			return err
+		}
+		c.heard(s.node)
+		if err := s.answer(&message); err != nil {
+			return err
+		}
+	}
+}
+
+// register commits only what is news, so that a change of leader costs no writes.
+func (s *session) register(info *model.NodeInfo) error {
+	switch c := s.conn; {
+	case info == nil || info.Name == "" || info.Datacenter == "":
+		return refusal.Invalid.Errorf("a node needs a name and a datacenter")
+	case !(model.Resources{}).Within(info.Reserved) || !info.Reserved.Within(info.Total):
+		return refusal.Invalid.Errorf("node %q reserves %+v, but has only %+v", info.Name, info.Reserved, info.Total)
+	case len(pack.Append(nil, info)) > maxNodeInfo:
+		return refusal.Invalid.Errorf("the attributes and meta of node %q pass %d bytes", info.Name, maxNodeInfo)
+	default:
+		if known := c.State().Snapshot().Node(s.node); known != nil && known.Status == model.NodeReady && reflect.DeepEqual(known.Info, info) {
+			return nil
+		}
+		_, err := c.commits.apply(c.ctx, 0, &state.RegisterNode{ID: s.node, Credential: c.cert.ID, Info: info})
+		return err
+	}
+}
+
+// greet sends the whole assignment as of snap, and lets the changes since then follow.
+func (s *session) greet(snap *state.Snapshot) error {
+	all := newAssignment(snap)
+	for a := range snap.NodeAllocs(s.node) {
+		all.add(a)
+	}
+	s.servers = s.conn.nodes.servers()
+	if err := s.write(&wire.ServerMessage{Welcome: s.welcome(snap), Assignment: &all.Assignment}); err != nil {
+		return err
+	}
+	go s.sendChanges()
+	return nil
+}
+
+func (s *session) welcome(snap *state.Snapshot) *wire.Welcome {
+	c := s.conn
+	welcome := &wire.Welcome{Region: c.Region(), Servers: s.servers, Heartbeat: c.config.Heartbeat}
+	if pool := snap.Pool(c.cert.Pool); pool != nil {
+		welcome.Pool = pool.Name
+	}
+	return welcome
+}
+
+func (s *session) answer(message *wire.NodeMessage) (err error) {
+	c := s.conn
+	if message.Info != nil {
+		if err := s.register(message.Info); err != nil {
+			return err
+		}
+	}
+	if err := s.report(message.Updates); err != nil {
+		return err
+	}
+	reply := &wire.ServerMessage{Ack: true}
+	if reply.Certificate, err = c.renew(); err != nil {
+		return err
+	}
+	if servers := c.nodes.servers(); !slices.Equal(servers, s.servers) {
+		s.servers = servers
+		reply.Welcome = s.welcome(c.State().Snapshot())
+	}
+	return s.write(reply)
+}
+
+func (s *session) report(updates []model.AllocUpdate) error {
+	snap, news := s.conn.State().Snapshot(), updates[:0]
+	for i := range updates {
+		u := &updates[i]
+		if u.Status == model.AllocUnknown || u.Status > model.AllocFailed || len(u.Tasks) > wire.MaxPackedTasks {
+			return refusal.Invalid.Errorf("the report on allocation %s is malformed", u.ID)
+		}
+		if state.IsNews(snap.Alloc(u.ID), s.node, u) {
+			news = append(news, *u)
+		}
+	}
+	if len(news) == 0 {
+		return nil
+	}
+	return s.conn.reports.commit(state.Report{Node: s.node, Updates: news})
+}
+
+// changed queues an allocation for the node, and never blocks.
+func (s *session) changed(id model.ID, now *model.Allocation) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unsent == nil {
+		s.unsent = map[model.ID]*model.Allocation{}
+	}
+	s.unsent[id] = now
+}
+
+// flush sends what changed has queued, and never blocks.
+func (s *session) flush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.sending {
+		s.sending = true
+		go s.sendChanges()
+	}
+}
+
+func (s *session) sendChanges() {
+	for {
+		s.mu.Lock()
+		changes := s.unsent
+		s.unsent, s.sending = nil, changes != nil
+		s.mu.Unlock()
+		if changes == nil {
+			return
+		}
+		delta := newAssignment(s.conn.State().Snapshot())
+		s.sequence++
+		delta.Sequence = s.sequence
+		for id, a := range changes {
+			if a == nil {
+				delta.Removed = append(delta.Removed, id)
+			} else {
+				delta.add(a)
+			}
+		}
+		if s.write(&wire.ServerMessage{Assignment: &delta.Assignment}) != nil {
+			s.end()
+			return
+		}
+	}
+}
+
+func (s *session) write(message *wire.ServerMessage) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return pack.WriteFrame(s.stream, message)
+}
+
+// end makes the session's reads and writes fail, and never blocks.
+func (s *session) end() { _ = s.stream.SetDeadline(time.Unix(1, 0)) }
