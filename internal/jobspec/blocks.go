@@ -31,7 +31,7 @@ var (
 func (p *parser) expand(written hcl.Blocks, ctx *hcl.EvalContext) ([]block, error) {
 	var blocks []block
 	for _, b := range written {
-		if err := p.countBlock(b.DefRange); err != nil {
+		if err := p.countBlock(b); err != nil {
 			return nil, err
 		}
 		if b.Type != dynamicHeader.Type {
@@ -47,9 +47,17 @@ func (p *parser) expand(written hcl.Blocks, ctx *hcl.EvalContext) ([]block, erro
 	return blocks, nil
 }
 
-func (p *parser) countBlock(at hcl.Range) error {
+func (p *parser) countBlock(b *hcl.Block) error {
 	if p.blocks++; p.blocks > maxBlocks {
-		return errorAt(at, "Too many blocks", "A job may have %d, counting those that dynamic blocks generate.", maxBlocks)
+		return errorAt(b.DefRange, "Too many blocks", "A job may have %d, counting those that dynamic blocks generate.", maxBlocks)
+	}
+	const labelCost = 8 * valueCost // in a config, each label makes a map
+	cost := len(b.Type)
+	for _, label := range b.Labels {
+		cost += labelCost + len(label)
+	}
+	if err := p.spend(float64(cost)); err != nil {
+		return overLimit(b.DefRange, err)
 	}
 	return nil
 }
@@ -77,9 +85,6 @@ func (p *parser) generate(dynamic block) ([]block, error) {
 
 	var blocks []block
 	for key, value := range items.Elements() {
-		if err := p.countBlock(dynamic.DefRange); err != nil {
-			return nil, err
-		}
 		ctx := dynamic.ctx.NewChild()
 		ctx.Variables = map[string]cty.Value{iterator: cty.ObjectVal(map[string]cty.Value{"key": key, "value": value})}
 		b := &hcl.Block{Type: dynamic.Labels[0], Body: spec.Blocks[0].Body, DefRange: dynamic.DefRange}
@@ -87,6 +92,9 @@ func (p *parser) generate(dynamic block) ([]block, error) {
 			if err := p.decodeAttribute(labels, ctx, reflect.ValueOf(&b.Labels).Elem()); err != nil {
 				return nil, err
 			}
+		}
+		if err := p.countBlock(b); err != nil {
+			return nil, err
 		}
 		blocks = append(blocks, block{b, ctx})
 	}

@@ -45,10 +45,6 @@ type budget struct {
 	failure  error
 }
 
-func newBudget() budget {
-	return budget{left: maxWork, deadline: time.Now().Add(maxTime)}
-}
-
 func (b *budget) fail(err error) error {
 	if b.failure == nil {
 		b.failure = err
@@ -74,28 +70,43 @@ func overLimit(at hcl.Range, err error) error {
 type size struct {
 	values float64
 	units  float64
+	read   float64 // the work of going through it once, which is more for sets
+	sets   bool
+}
+
+func (s *size) add(units, factor float64) {
+	s.units += units
+	s.read += units * factor
 }
 
 // unifying is the cost of finding one type for the values, for which cty
-// compares every pair.
-func (s size) unifying() float64 { return s.values * s.values / 4 }
+// compares every pair. One set among them may make sets of the rest.
+func (s size) unifying() float64 {
+	if s.sets {
+		return s.deduplicating()
+	}
+	return s.values * s.values / 4
+}
 
 // deduplicating is the cost of comparing each value with every other.
 func (s size) deduplicating() float64 { return s.values * s.units / 8 }
 
 // measure returns the size of the values, and fails the budget on one that is
-// too deep or holds a wild number. It stops early past what is left to spend.
+// too deep, too large for what is left, or holds a wild number.
 func (b *budget) measure(values ...cty.Value) size {
 	var s size
 	for _, v := range values {
 		b.measureValue(v, 0, 1, &s)
+	}
+	if s.read > b.left {
+		_ = b.fail(errWork)
 	}
 	return s
 }
 
 func (b *budget) measureValue(v cty.Value, depth int, factor float64, s *size) {
 	s.values++
-	s.units += valueCost * factor
+	s.add(valueCost, factor)
 	ty := v.Type()
 	switch {
 	case depth > maxDepth:
@@ -103,21 +114,22 @@ func (b *budget) measureValue(v cty.Value, depth int, factor float64, s *size) {
 	case !v.IsKnown() || v.IsNull() || ty.IsCollectionType() && v.LengthInt() == 0:
 		b.measureType(ty, s)
 	case ty == cty.String:
-		s.units += float64(len(v.AsString())) * factor
+		s.add(float64(len(v.AsString())), factor)
 	case ty == cty.Number:
 		if n := v.AsBigFloat(); wildNumber(n) {
 			_ = b.fail(errWildNumber)
 		} else if _, accuracy := n.Int64(); accuracy != big.Exact {
-			s.units += fractionCost * factor
+			// Each leading zero is another digit to work out.
+			s.add(float64(fractionCost*(1+max(0, -n.MantExp(nil))/64)), factor)
 		}
 	case v.CanIterateElements():
 		if ty.IsSetType() {
-			factor *= setFactor
+			s.sets, factor = true, factor*setFactor
 		}
-		for it := v.ElementIterator(); b.failure == nil && s.units <= b.left && it.Next(); {
+		for it := v.ElementIterator(); b.failure == nil && s.read <= b.left && it.Next(); {
 			key, element := it.Element()
 			if isMapping(ty) {
-				s.units += float64(len(key.AsString())) * factor
+				s.add(float64(len(key.AsString())), factor)
 			}
 			b.measureValue(element, depth+1, factor, s)
 		}
@@ -126,9 +138,10 @@ func (b *budget) measureValue(v cty.Value, depth int, factor float64, s *size) {
 
 // measureType sizes the type of an empty value, which can still be large.
 func (b *budget) measureType(ty cty.Type, s *size) {
-	if s.units += valueCost; s.units > b.left {
+	if s.add(valueCost, 1); s.read > b.left {
 		return
 	}
+	s.sets = s.sets || ty.IsSetType()
 	switch {
 	case ty.IsCollectionType():
 		b.measureType(ty.ElementType(), s)

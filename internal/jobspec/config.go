@@ -11,8 +11,8 @@ import (
 
 // decodeConfig reads a block that has no schema here, such as a driver's
 // config, into the shape that the API carries: a nested block is a list of
-// maps, with one more such list for each label, and an object is written as if
-// it were a block.
+// maps, with one more such list for each label, and NAME = { ... } is
+// another way to write a block.
 func (p *parser) decodeConfig(b block) (map[string]any, error) {
 	attrs, written, err := configContent(b.Body)
 	if err != nil {
@@ -20,13 +20,13 @@ func (p *parser) decodeConfig(b block) (map[string]any, error) {
 	}
 	config := map[string]any{}
 	for _, attr := range inOrder(attrs) {
-		v, err := p.eval(attr.Expr, b.ctx)
+		v, err := p.evalAttribute(attr, b.ctx)
 		if err != nil {
 			return nil, err
 		}
 		config[attr.Name] = plainValue(v)
-		if object, ok := config[attr.Name].(map[string]any); ok && v.Type().IsObjectType() {
-			config[attr.Name] = []map[string]any{object}
+		if _, literal := attr.Expr.(*hclsyntax.ObjectConsExpr); literal {
+			config[attr.Name] = []any{config[attr.Name]}
 		}
 	}
 
@@ -34,7 +34,7 @@ func (p *parser) decodeConfig(b block) (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	lists := map[string][]map[string]any{}
+	lists := map[string][]any{}
 	for _, child := range blocks {
 		if len(child.Labels) > maxDepth {
 			return nil, tooDeep(child.DefRange)
@@ -44,7 +44,7 @@ func (p *parser) decodeConfig(b block) (map[string]any, error) {
 			return nil, err
 		}
 		for _, label := range slices.Backward(child.Labels) {
-			nested = map[string]any{label: []map[string]any{nested}}
+			nested = map[string]any{label: []any{nested}}
 		}
 		lists[child.Type] = append(lists[child.Type], nested)
 	}

@@ -1,6 +1,7 @@
 package jobspec
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -45,7 +46,7 @@ func setCost(b *budget, args []cty.Value) (float64, error) {
 }
 
 func containsCost(b *budget, args []cty.Value) (float64, error) {
-	return count(args[0]) * b.measure(args[1]).units, nil
+	return count(args[0]) * b.measure(args[1]).read, nil
 }
 
 // lookupCost pays for converting the default to the type of a map's elements.
@@ -66,7 +67,7 @@ func productCost(b *budget, args []cty.Value) (float64, error) {
 	}
 	cost := rows*row + b.measure(args...).unifying()
 	if sets {
-		cost += size{rows, rows * row}.deduplicating()
+		cost += size{values: rows, units: rows * row}.deduplicating()
 	}
 	return cost, nil
 }
@@ -166,7 +167,7 @@ func (b *budget) prepayVerb(verb string, arg cty.Value, rows float64, lists bool
 	if lists && iterable(arg) && !isMapping(arg.Type()) {
 		rows, number = 1, cty.List(cty.Number)
 	}
-	if b.spend(rows*b.measure(arg).units) == nil && strings.Contains("bdoxXeEfgG", verb) {
+	if b.spend(rows*b.measure(arg).read) == nil && strings.Contains("bdoxXeEfgG", verb) {
 		b.prepay(arg, number)
 	}
 }
@@ -195,7 +196,7 @@ func rsaCost(_ *budget, args []cty.Value) (float64, error) {
 const decodeFactor = 32
 
 func csvCost(_ *budget, args []cty.Value) (float64, error) {
-	// Each row repeats the header, which quoted line breaks could make most of the text.
+	// Each row becomes an object that repeats the header.
 	text := args[0].AsString()
 	header, _ := csv.NewReader(strings.NewReader(text)).Read()
 	repeated := strings.Count(text, "\n") * len(strings.Join(header, ","))
@@ -234,12 +235,21 @@ func (b *budget) prepayYAML(node *yaml.Node, depth int) error {
 	if err := b.spend(float64(valueCost + len(node.Value))); err != nil {
 		return err
 	}
-	for _, child := range node.Content {
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 && wildKey(cmp.Or(child.Alias, child)) {
+			return errWildNumber
+		}
 		if err := b.prepayYAML(child, depth+1); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// wildKey reports whether a key is a wild number, which would be printed.
+func wildKey(key *yaml.Node) bool {
+	mayBeNumber := key.Style == 0 || key.Style&yaml.TaggedStyle != 0
+	return mayBeNumber && wildNumeral(strings.ReplaceAll(key.Value, "_", ""))
 }
 
 // fileCost is the size of the file, which must have one: a device or a pipe

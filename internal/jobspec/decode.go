@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -49,13 +48,28 @@ func (p *parser) decodeFields(b block, out reflect.Value) error {
 		}
 		seen[attr.Name] = attr.NameRange
 	}
-	blocks, err := p.expand(content.Blocks, b.ctx)
+	return p.decodeChildren(content.Blocks, b.ctx, out, seen)
+}
+
+// decodeChildren adds blocks to a struct's fields. seen has where each field
+// was last set.
+func (p *parser) decodeChildren(written hcl.Blocks, ctx *hcl.EvalContext, out reflect.Value, seen map[string]hcl.Range) error {
+	s := schemaOf(out.Type())
+	for _, b := range written {
+		if b.Type != dynamicHeader.Type {
+			continue
+		}
+		if _, ok := s.labels[b.Labels[0]]; !ok {
+			return errorAt(b.LabelRanges[0], "Unsupported block type", "Blocks of type %q are not expected here.", b.Labels[0])
+		}
+	}
+	blocks, err := p.expand(written, ctx)
 	if err != nil {
 		return err
 	}
 	for _, child := range blocks {
-		if err := s.checkHeader(child); err != nil {
-			return err
+		if want := s.labels[child.Type]; len(child.Labels) != want {
+			return errorAt(child.DefRange, "Wrong number of labels", "A %s block takes %d, and labels gives %d.", child.Type, want, len(child.Labels))
 		}
 		field := out.FieldByIndex(s.fields[child.Type])
 		if first, again := seen[child.Type]; again && !repeats(field.Type()) {
@@ -65,18 +79,6 @@ func (p *parser) decodeFields(b block, out reflect.Value) error {
 		if err := p.decodeBlock(child, field); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// checkHeader does for a generated block what HCL does for a written one.
-func (s *schema) checkHeader(b block) error {
-	i := slices.IndexFunc(s.body.Blocks, func(h hcl.BlockHeaderSchema) bool { return h.Type == b.Type })
-	if i < 0 || b.Type == dynamicHeader.Type {
-		return errorAt(b.DefRange, "Unsupported block type", "Blocks of type %q are not expected here.", b.Type)
-	}
-	if want := len(s.body.Blocks[i].LabelNames); len(b.Labels) != want {
-		return errorAt(b.DefRange, "Wrong number of labels", "A %s block takes %d, and labels gives %d.", b.Type, want, len(b.Labels))
 	}
 	return nil
 }
@@ -121,7 +123,7 @@ func (p *parser) decodeTextMap(b block, out reflect.Value) error {
 	}
 	out.Set(reflect.MakeMap(out.Type()))
 	for _, attr := range inOrder(attrs) {
-		v, err := p.eval(attr.Expr, b.ctx)
+		v, err := p.evalAttribute(attr, b.ctx)
 		if err != nil {
 			return err
 		}
@@ -133,7 +135,7 @@ func (p *parser) decodeTextMap(b block, out reflect.Value) error {
 }
 
 func (p *parser) decodeAttribute(attr *hcl.Attribute, ctx *hcl.EvalContext, out reflect.Value) error {
-	v, err := p.eval(attr.Expr, ctx)
+	v, err := p.evalAttribute(attr, ctx)
 	if err != nil {
 		return err
 	}

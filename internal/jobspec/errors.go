@@ -41,7 +41,7 @@ func describe(err error, secrets []string) string {
 	var lines []string
 	for _, d := range diags[:min(len(diags), maxErrors)] {
 		detail := d.Detail
-		if slices.ContainsFunc(secrets, func(s string) bool { return strings.Contains(detail, s) }) {
+		if reveals(detail, secrets) {
 			detail = "The rest is hidden because it shows a sensitive variable."
 		}
 		lines = append(lines, printable(fmt.Sprintf("%s: %s; %s", position(subject(d)), d.Summary, detail)))
@@ -50,6 +50,13 @@ func describe(err error, secrets []string) string {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
 	return strings.Join(slices.Compact(lines), "\n")
+}
+
+// reveals reports whether a secret starts in the part of a text that is shown.
+func reveals(text string, secrets []string) bool {
+	const start = 64
+	text = text[:min(len(text), maxErrorLength+start)]
+	return slices.ContainsFunc(secrets, func(s string) bool { return strings.Contains(text, s[:min(len(s), start)]) })
 }
 
 func subject(d *hcl.Diagnostic) hcl.Range {

@@ -21,7 +21,7 @@ func (p *parser) eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, err
 	}
 	v, diags := expr.Value(ctx)
 	switch {
-	case p.spend(p.measure(v).units) != nil:
+	case p.spend(p.measure(v).read) != nil:
 		return cty.NilVal, overLimit(expr.Range(), p.failure)
 	case diags.HasErrors():
 		return cty.NilVal, diags
@@ -29,6 +29,12 @@ func (p *parser) eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, err
 		return cty.NilVal, errorAt(expr.Range(), "Unsuitable value", "This expression has no definite value.")
 	}
 	return v, nil
+}
+
+// evalAttribute also pays for the name, which a dynamic block may repeat.
+func (p *parser) evalAttribute(attr *hcl.Attribute, ctx *hcl.EvalContext) (cty.Value, error) {
+	_ = p.spend(float64(len(attr.Name)))
+	return p.eval(attr.Expr, ctx)
 }
 
 // evalAs evaluates an expression and converts the result, which may be null.
@@ -43,17 +49,37 @@ func (p *parser) evalAs(expr hcl.Expression, ctx *hcl.EvalContext, ty cty.Type) 
 	return v, nil
 }
 
-// value evaluates one node: as HCL does, but for references and indexes.
+// value evaluates one node: mostly as HCL does.
 func (p *parser) value(expr hclsyntax.Expression, ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	switch e := expr.(type) {
 	case *hclsyntax.ScopeTraversalExpr:
-		if ctx != nil {
-			return p.reference(e, ctx)
-		}
+		return p.reference(e, ctx)
+	case *hclsyntax.ConditionalExpr:
+		return p.conditional(*e, ctx)
 	case *hclsyntax.IndexExpr:
 		return p.index(e, ctx)
 	}
 	return expr.Value(ctx)
+}
+
+// evaluated is a node whose result is already known.
+type evaluated struct {
+	hclsyntax.Expression
+	value cty.Value
+	diags hcl.Diagnostics
+}
+
+func (e evaluated) Value(*hcl.EvalContext) (cty.Value, hcl.Diagnostics) { return e.value, e.diags }
+
+// conditional pays for bringing both results to one type before HCL does so.
+func (p *parser) conditional(e hclsyntax.ConditionalExpr, ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	yes, yesDiags := e.TrueResult.Value(ctx)
+	no, noDiags := e.FalseResult.Value(ctx)
+	if p.spend(p.measure(yes, no).unifying()) != nil {
+		return cty.DynamicVal, nil
+	}
+	e.TrueResult, e.FalseResult = evaluated{e.TrueResult, yes, yesDiags}, evaluated{e.FalseResult, no, noDiags}
+	return e.Value(ctx)
 }
 
 func (p *parser) index(e *hclsyntax.IndexExpr, ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -78,16 +104,20 @@ func (p *parser) reference(e *hclsyntax.ScopeTraversalExpr, ctx *hcl.EvalContext
 	_ = p.spend(float64(len(e.Traversal)*valueCost + e.SrcRange.End.Byte - e.SrcRange.Start.Byte))
 	name := e.Traversal.RootName()
 	for scope := ctx; scope != nil; scope = scope.Parent() {
-		root, ok := scope.Variables[name]
-		if !ok {
-			continue
+		v, defined := scope.Variables[name]
+		if scope == p.root {
+			if !defined {
+				return cty.StringVal(p.quote(e.SrcRange)), nil
+			}
+			if step, ok := firstStep(e.Traversal); ok && !v.Type().HasAttribute(step) {
+				return p.undeclared(step, e.SrcRange, v)
+			}
 		}
-		if step, ok := firstStep(e.Traversal); ok && scope.Parent() == nil && !root.Type().HasAttribute(step) {
-			return p.undeclared(step, e.SrcRange, root)
+		if defined {
+			break
 		}
-		return e.Value(ctx)
 	}
-	return cty.StringVal(p.quote(e.SrcRange)), nil
+	return e.Value(ctx)
 }
 
 // undeclared reports a name that var or local lacks. Asked for it as a bare
@@ -119,12 +149,15 @@ func firstStep(traversal hcl.Traversal) (string, bool) {
 // quote returns a reference as an interpolation, with its spacing if it was
 // written as one.
 func (p *parser) quote(at hcl.Range) string {
-	text := p.sources[at.Filename]
-	before := bytes.TrimRight(text[:at.Start.Byte], " ")
-	after := bytes.TrimLeft(text[at.End.Byte:], " ")
+	text := p.text
+	start, end := at.Start.Byte, at.End.Byte
+	before, after := bytes.TrimRight(text[:start], " "), bytes.TrimLeft(text[end:], " ")
 	_ = p.spend(float64(len(text) - len(before) - len(after)))
-	if bytes.HasSuffix(before, []byte("${")) && bytes.HasPrefix(after, []byte("}")) {
-		return "${" + string(text[len(before):len(text)-len(after)]) + "}"
+	if bytes.HasSuffix(before, []byte("${")) {
+		start = len(before)
+		if bytes.HasPrefix(after, []byte("}")) {
+			end = len(text) - len(after)
+		}
 	}
-	return "${" + string(at.SliceBytes(text)) + "}"
+	return "${" + string(text[start:end]) + "}"
 }

@@ -8,6 +8,9 @@
 package jobspec
 
 import (
+	"slices"
+	"time"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/nomad/api"
 	"github.com/zclconf/go-cty/cty"
@@ -43,9 +46,10 @@ type File struct {
 // parser holds the state of one call to Parse.
 type parser struct {
 	budget
-	sources map[string][]byte // by file name
-	blocks  int               // decoded or generated so far
-	secrets []string          // the values of sensitive variables
+	root    *hcl.EvalContext // holds var, local and the functions
+	text    []byte           // of the job file
+	blocks  int              // decoded or generated so far
+	secrets []string         // the values of sensitive variables
 }
 
 var fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
@@ -55,14 +59,20 @@ var fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 	{Type: "locals"},
 }}
 
+const panicSummary = "Cannot evaluate the file"
+
 // Parse reads a job in HCL's native or JSON syntax. It fills in only the few
 // defaults that Nomad's parser does, and leaves the rest unset.
-func Parse(src Source) (job *api.Job, err error) {
-	p := &parser{budget: newBudget(), sources: map[string][]byte{}}
+func Parse(src Source) (*api.Job, error) {
+	return parseWithin(src, budget{left: maxWork, deadline: time.Now().Add(maxTime)})
+}
+
+func parseWithin(src Source, b budget) (job *api.Job, err error) {
+	p := &parser{budget: b}
 	defer func() {
 		// cty reports some misuse by panicking, and a file decides how it is used.
 		if r := recover(); r != nil {
-			job, err = nil, errorAt(hcl.Range{Filename: src.Name}, "Cannot evaluate the file", "%v.", r)
+			job, err = nil, errorAt(hcl.Range{Filename: src.Name}, panicSummary, "%v.", r)
 		}
 		if err != nil {
 			err = refusal.Invalid.Errorf("%s", describe(err, p.secrets))
@@ -72,10 +82,11 @@ func Parse(src Source) (job *api.Job, err error) {
 }
 
 func (p *parser) parse(src Source) (*api.Job, error) {
-	body, err := p.parseFile(src.Name, src.Text)
+	body, text, err := p.parseFile(src.Name, src.Text)
 	if err != nil {
 		return nil, err
 	}
+	p.text = slices.Clip(text)
 	content, diags := body.Content(fileSchema)
 	if diags.HasErrors() {
 		return nil, diags
@@ -89,12 +100,12 @@ func (p *parser) parse(src Source) (*api.Job, error) {
 		return nil, duplicate("job block", jobs[1].DefRange, jobs[0].DefRange)
 	}
 
-	ctx := &hcl.EvalContext{Functions: p.functions(src.Dir), Variables: map[string]cty.Value{}}
-	if err := p.defineVariables(ctx, content.Blocks, src); err != nil {
+	p.root = &hcl.EvalContext{Functions: p.functions(src.Dir), Variables: map[string]cty.Value{}}
+	if err := p.defineVariables(content.Blocks, src); err != nil {
 		return nil, err
 	}
-	if err := p.defineLocals(ctx, blocks["locals"]); err != nil {
+	if err := p.defineLocals(blocks["locals"]); err != nil {
 		return nil, err
 	}
-	return p.decodeJob(block{jobs[0], ctx})
+	return p.decodeJob(block{jobs[0], p.root})
 }

@@ -12,17 +12,16 @@ import (
 // locals evaluates each local value once, after those that it refers to.
 type locals struct {
 	*parser
-	ctx     *hcl.EvalContext
 	attrs   hcl.Attributes
 	values  map[string]cty.Value
 	waiting []string // the chain of locals being evaluated
 	started map[string]bool
 }
 
-// defineLocals gives ctx its "local". As in Nomad, a later block may redefine
+// defineLocals gives the root scope its "local". As in Nomad, a later block may redefine
 // a name.
-func (p *parser) defineLocals(ctx *hcl.EvalContext, blocks hcl.Blocks) error {
-	l := locals{parser: p, ctx: ctx, attrs: hcl.Attributes{}, values: map[string]cty.Value{}, started: map[string]bool{}}
+func (p *parser) defineLocals(blocks hcl.Blocks) error {
+	l := locals{parser: p, attrs: hcl.Attributes{}, values: map[string]cty.Value{}, started: map[string]bool{}}
 	for _, b := range blocks {
 		attrs, diags := b.Body.JustAttributes()
 		if diags.HasErrors() {
@@ -35,7 +34,7 @@ func (p *parser) defineLocals(ctx *hcl.EvalContext, blocks hcl.Blocks) error {
 			return err
 		}
 	}
-	ctx.Variables["local"] = cty.ObjectVal(l.values)
+	p.root.Variables["local"] = cty.ObjectVal(l.values)
 	return nil
 }
 
@@ -58,8 +57,8 @@ func (l *locals) resolve(attr *hcl.Attribute) error {
 	if err != nil {
 		return err
 	}
-	l.ctx.Variables["local"] = needed
-	l.values[attr.Name], err = l.eval(expr, l.ctx)
+	l.root.Variables["local"] = needed
+	l.values[attr.Name], err = l.eval(expr, l.root)
 	l.waiting = l.waiting[:len(l.waiting)-1]
 	return err
 }

@@ -26,7 +26,6 @@ const (
 	plain   role = iota
 	indexed      // picks one element, so the rest are not paid for
 	operand      // reads it as a number
-	branch       // unifies its type with another's
 )
 
 // UnwrapExpression lets HCL read the node as a keyword or a type.
@@ -42,11 +41,7 @@ func (m *metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	v, diags := p.value(m.Expression, ctx)
 	cost := float64(valueCost)
 	if _, stored := m.Expression.(*hclsyntax.ScopeTraversalExpr); !stored || m.role != indexed {
-		s := p.measure(v)
-		cost = s.units
-		if m.role == branch {
-			cost += s.unifying()
-		}
+		cost = p.measure(v).read
 	}
 	if m.role == operand {
 		p.prepay(v, cty.Number)
@@ -109,7 +104,7 @@ func (p *parser) meterChildren(expr hclsyntax.Expression) hclsyntax.Expression {
 	case *hclsyntax.ConditionalExpr:
 		e = new(*e)
 		e.Condition = p.meter(e.Condition)
-		e.TrueResult, e.FalseResult = p.meterAs(branch, e.TrueResult), p.meterAs(branch, e.FalseResult)
+		e.TrueResult, e.FalseResult = p.meter(e.TrueResult), p.meter(e.FalseResult)
 		return e
 	case *hclsyntax.BinaryOpExpr:
 		r := operandRole(e.Op)

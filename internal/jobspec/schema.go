@@ -13,6 +13,7 @@ import (
 type schema struct {
 	body   hcl.BodySchema
 	fields map[string][]int // the field's index, by the name of its attribute or block
+	labels map[string]int   // how many each type of nested block takes
 	label  []int            // the index of the field for the label, if there is one
 }
 
@@ -22,7 +23,7 @@ func schemaOf(t reflect.Type) *schema {
 	if s, ok := schemas.Load(t); ok {
 		return s.(*schema)
 	}
-	s := &schema{fields: map[string][]int{}}
+	s := &schema{fields: map[string][]int{}, labels: map[string]int{}}
 	s.body.Blocks = append(s.body.Blocks, dynamicHeader)
 	// A field hides any of the same name in an embedded struct.
 	for _, f := range reflect.VisibleFields(t) {
@@ -35,7 +36,8 @@ func schemaOf(t reflect.Type) *schema {
 			s.label = f.Index
 			continue
 		case kind == "block":
-			s.body.Blocks = append(s.body.Blocks, hcl.BlockHeaderSchema{Type: name, LabelNames: labelNames(f.Type)})
+			header := hcl.BlockHeaderSchema{Type: name, LabelNames: labelNames(f.Type)}
+			s.body.Blocks, s.labels[name] = append(s.body.Blocks, header), len(header.LabelNames)
 			if isTextMap(f.Type) { // may also be written as meta = { ... }
 				s.body.Attributes = append(s.body.Attributes, hcl.AttributeSchema{Name: name})
 			}

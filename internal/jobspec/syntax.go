@@ -2,6 +2,7 @@ package jobspec
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -20,7 +21,7 @@ const (
 
 	// HCL joins the lines of a string by copying all that came before, which
 	// is quick but quadratic. This many bytes copied count as one unit of work.
-	copiedPerUnit = 128
+	copiedPerUnit = 64
 )
 
 // decodeText returns a file's text as UTF-8 with no byte order mark.
@@ -40,30 +41,29 @@ func opensJSON(text []byte) bool {
 	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
 }
 
-// parseFile parses either syntax of HCL.
-func (p *parser) parseFile(name string, raw []byte) (hcl.Body, error) {
+// parseFile parses either syntax of HCL, and returns the decoded text too.
+func (p *parser) parseFile(name string, raw []byte) (hcl.Body, []byte, error) {
 	text, err := decodeText(name, raw)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	p.sources[name] = text
 	var file *hcl.File
 	var diags hcl.Diagnostics
 	if opensJSON(text) {
 		if err := checkJSON(name, text, nil); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		file, diags = hcljson.Parse(text, name)
 	} else {
 		if err := p.checkTokens(hclsyntax.LexConfig(text, name, hcl.InitialPos)); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		file, diags = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
 	}
 	if diags.HasErrors() {
-		return nil, diags
+		return nil, nil, diags
 	}
-	return file.Body, nil
+	return file.Body, text, nil
 }
 
 // parseExpression parses a value given outside any file.
@@ -139,7 +139,7 @@ func (b *budget) checkToken(token hclsyntax.Token, in *level, rest hclsyntax.Tok
 	case hclsyntax.TokenStringLit, hclsyntax.TokenQuotedLit, hclsyntax.TokenTemplateInterp:
 		const slot = 16 // the pieces' own list is copied too
 		in.text += len(token.Bytes) + slot
-		if b.spend(float64(in.text)/copiedPerUnit) != nil {
+		if errors.Is(b.spend(float64(in.text)/copiedPerUnit), errWork) {
 			return errorAt(token.Range, "String too long", "It has too many lines; keep the text in a file of its own and read it with file().")
 		}
 	case hclsyntax.TokenTemplateControl:
@@ -176,66 +176,4 @@ func directiveDepth(tokens hclsyntax.Tokens) int {
 
 func tooDeep(at hcl.Range) error {
 	return errorAt(at, "Nested too deeply", "The limit is %d levels.", maxDepth)
-}
-
-// native returns an expression as a tree of the native syntax, so that strings
-// of the JSON syntax are checked and metered as any other template is.
-func (p *parser) native(expr hcl.Expression) (hclsyntax.Expression, error) {
-	if e, ok := expr.(hclsyntax.Expression); ok {
-		return e, nil
-	}
-	at := expr.Range()
-	if err := p.spend(valueCost + float64(at.End.Byte-at.Start.Byte)); err != nil {
-		return nil, overLimit(at, err)
-	}
-	if items, diags := hcl.ExprList(expr); !diags.HasErrors() {
-		exprs, err := p.natives(items...)
-		return &hclsyntax.TupleConsExpr{Exprs: exprs, SrcRange: at, OpenRange: at}, err
-	}
-	if pairs, diags := hcl.ExprMap(expr); !diags.HasErrors() {
-		object := &hclsyntax.ObjectConsExpr{SrcRange: at, OpenRange: at}
-		for _, pair := range pairs {
-			kv, err := p.natives(pair.Key, pair.Value)
-			if err != nil {
-				return nil, err
-			}
-			object.Items = append(object.Items, hclsyntax.ObjectConsItem{KeyExpr: kv[0], ValueExpr: kv[1]})
-		}
-		return object, nil
-	}
-	return p.jsonScalar(expr)
-}
-
-func (p *parser) natives(exprs ...hcl.Expression) (out []hclsyntax.Expression, err error) {
-	out = make([]hclsyntax.Expression, len(exprs))
-	for i, expr := range exprs {
-		if out[i], err = p.native(expr); err != nil {
-			return nil, err
-		}
-	}
-	return out, nil
-}
-
-func (p *parser) jsonScalar(expr hcl.Expression) (hclsyntax.Expression, error) {
-	at := expr.Range()
-	v, diags := expr.Value(nil) // with no context, a string is taken literally
-	if diags.HasErrors() {
-		return nil, diags
-	}
-	if !isString(v) {
-		return &hclsyntax.LiteralValueExpr{Val: v, SrcRange: at}, nil
-	}
-	// Escapes shift a template's offsets from the file's, so it gets its own
-	// stretch of the source, from which runtime references are quoted.
-	text := []byte(v.AsString())
-	start := hcl.Pos{Line: at.Start.Line, Column: at.Start.Column + 1, Byte: len(p.sources[at.Filename])}
-	p.sources[at.Filename] = append(p.sources[at.Filename], text...)
-	if err := p.checkTokens(hclsyntax.LexTemplate(text, at.Filename, start)); err != nil {
-		return nil, err
-	}
-	template, diags := hclsyntax.ParseTemplate(text, at.Filename, start)
-	if diags.HasErrors() {
-		return nil, diags
-	}
-	return template, nil
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
@@ -37,8 +36,8 @@ var (
 	}
 )
 
-// defineVariables gives ctx its "var".
-func (p *parser) defineVariables(ctx *hcl.EvalContext, blocks hcl.Blocks, src Source) error {
+// defineVariables gives the root scope its "var".
+func (p *parser) defineVariables(blocks hcl.Blocks, src Source) error {
 	declared, err := p.declareAll(blocks)
 	if err != nil {
 		return err
@@ -70,11 +69,11 @@ func (p *parser) defineVariables(ctx *hcl.EvalContext, blocks hcl.Blocks, src So
 	if unset != nil {
 		return unset
 	}
-	ctx.Variables["var"] = cty.ObjectVal(values)
-	ctx.Variables["local"] = cty.EmptyObjectVal
+	p.root.Variables["var"] = cty.ObjectVal(values)
+	p.root.Variables["local"] = cty.EmptyObjectVal
 	for _, v := range declared {
 		for _, rule := range v.validations {
-			if err := p.validate(v, rule, ctx); err != nil {
+			if err := p.validate(v, rule); err != nil {
 				return err
 			}
 		}
@@ -183,90 +182,17 @@ func (p *parser) set(v *variable, expr hcl.Expression) error {
 	return nil
 }
 
-func (p *parser) setText(v *variable, origin, text string) error {
-	if !v.structured {
-		return p.set(v, &hclsyntax.LiteralValueExpr{Val: cty.StringVal(text), SrcRange: hcl.Range{Filename: origin}})
-	}
-	expr, err := p.parseExpression(origin, text)
-	if err != nil {
-		return err
-	}
-	return p.set(v, expr)
-}
-
-// setFromEnv passes over undeclared names: one environment serves many jobs.
-func (p *parser) setFromEnv(vars variables, env []string) error {
-	for _, prefix := range []string{"NOMAD_VAR_", "DROVER_VAR_"} {
-		for _, entry := range env {
-			key, text, _ := strings.Cut(entry, "=")
-			if name, ok := strings.CutPrefix(key, prefix); ok && vars[name] != nil {
-				if err := p.setText(vars[name], key, text); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-func (p *parser) setFromFiles(vars variables, src Source) error {
-	for _, file := range src.VarFiles {
-		body, err := p.parseFile(file.Name, file.Text)
-		if err != nil {
-			return err
-		}
-		attrs, diags := body.JustAttributes()
-		if diags.HasErrors() {
-			return diags
-		}
-		for _, attr := range inOrder(attrs) {
-			if v := vars[attr.Name]; v != nil {
-				err = p.set(v, attr.Expr)
-			} else if !src.Lenient {
-				err = undefinedVariable(attr.NameRange, attr.Name)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (p *parser) setFromFlags(vars variables, src Source) (err error) {
-	for _, flag := range src.Vars {
-		name, text, ok := strings.Cut(flag, "=")
-		origin := hcl.Range{Filename: "-var " + name}
-		switch v := vars[name]; {
-		case !ok:
-			err = errorAt(origin, "Missing value", "Write -var NAME=VALUE.")
-		case v != nil:
-			err = p.setText(v, origin.Filename, text)
-		case !src.Lenient:
-			err = undefinedVariable(origin, name)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func undefinedVariable(at hcl.Range, name string) error {
-	return errorAt(at, "Undefined variable", "The job has no variable %q block; add one, or pass -hcl2-strict=false.", name)
-}
-
-func (p *parser) validate(v *variable, rule *hcl.Block, ctx *hcl.EvalContext) error {
+func (p *parser) validate(v *variable, rule *hcl.Block) error {
 	content, diags := rule.Body.Content(validationSchema)
 	if diags.HasErrors() {
 		return diags
 	}
 	condition := content.Attributes["condition"].Expr
-	valid, err := p.evalAs(condition, ctx, cty.Bool)
+	valid, err := p.evalAs(condition, p.root, cty.Bool)
 	if err != nil || valid.RawEquals(cty.True) {
 		return err
 	}
-	message, err := p.evalAs(content.Attributes["error_message"].Expr, ctx, cty.String)
+	message, err := p.evalAs(content.Attributes["error_message"].Expr, p.root, cty.String)
 	if err != nil {
 		return err
 	}
@@ -280,8 +206,9 @@ func (p *parser) validate(v *variable, rule *hcl.Block, ctx *hcl.EvalContext) er
 func (p *parser) hide(value cty.Value) {
 	for _, v := range cty.DeepValues(value) {
 		if isString(v) && v.AsString() != "" {
-			quoted := strconv.Quote(v.AsString())
-			p.secrets = append(p.secrets, v.AsString(), quoted[1:len(quoted)-1])
+			secret := v.AsString()
+			quoted := strconv.Quote(secret)
+			p.secrets = append(p.secrets, secret, quoted[1:len(quoted)-1])
 		}
 	}
 }
