@@ -1,0 +1,149 @@
+// Package command is the drover CLI, a plain client of the HTTP API.
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"drover/command/printer"
+	"drover/internal/version"
+)
+
+// Exit statuses besides 0.
+const (
+	exitFailed      = 1
+	exitUnplaced    = 2
+	exitInterrupted = 130
+	exitPlanFailed  = 255
+)
+
+// Run executes a command line, which starts with the program's name as os.Args
+// does, and returns its exit status. Extra commands join the top level.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...*cli.Command) int {
+	root := &cli.Command{
+		Name:            "drover",
+		Usage:           "Run jobs on a cluster",
+		Commands:        slices.Concat(extra, commands()),
+		Flags:           []cli.Flag{&cli.BoolFlag{Name: "version", Aliases: []string{"v"}, Local: true, Usage: "print the version"}},
+		HideHelpCommand: true, // or a job could not be called "help"
+		Reader:          stdin,
+		Writer:          stdout,
+		ErrWriter:       stderr,
+		ExitErrHandler:  func(context.Context, *cli.Command, error) {},
+	}
+	_ = root.Walk(func(cmd *cli.Command) error {
+		if cmd.OnUsageError == nil {
+			cmd.OnUsageError = flagError
+		}
+		if cmd.Action == nil {
+			cmd.Action = chooseCommand
+		}
+		return nil
+	})
+	if len(args) > 1 && args[1] == "help" {
+		args = slices.Concat(args[:1], args[2:], []string{"-help"})
+	}
+	return report(ctx, root.Run(ctx, args), printer.New(stderr))
+}
+
+func commands() []*cli.Command {
+	return []*cli.Command{
+		group("job", "Run, inspect and stop jobs",
+			jobRun(), jobPlan(), jobValidate(), jobStatus(), jobInspect(), jobAllocs(), jobStop(), jobInit()),
+		group("alloc", "Inspect and control allocations",
+			allocStatus(), allocLogs(), allocFS(), allocStop(), allocRestart(), allocSignal()),
+		group("eval", "Inspect the scheduler's evaluations", evalList(), evalStatus()),
+		group("node", "Inspect and control nodes and node pools",
+			nodeStatus(), nodeDrain(), nodeEligibility(), nodePurge(),
+			group("meta", "Read and change a node's metadata", nodeMetaRead(), nodeMetaApply()),
+			group("pool", "Manage node pools, and the tokens by which nodes join them",
+				poolApply(), poolList(), poolInfo(), poolNodes(), poolJobs(), poolDelete(), poolInit(), poolJoinToken())),
+		group("namespace", "Manage namespaces",
+			namespaceApply(), namespaceList(), namespaceStatus(), namespaceInspect(), namespaceDelete()),
+		group("server", "Inspect and change the set of servers", serverMembers(), serverJoin(), serverForceLeave()),
+		group("operator", "Maintain the cluster",
+			group("raft", "Inspect and change the Raft peers", raftListPeers(), raftRemovePeer(), raftTransferLeadership()),
+			group("snapshot", "Save and restore the cluster's state", snapshotSave(), snapshotRestore(), snapshotInspect()),
+			group("gossip", "Work with the servers' gossip", group("keyring", "Work with the servers' secret", gossipKeyGenerate())),
+			operatorAPI(), operatorSimulate()),
+		group("system", "Run the servers' upkeep", systemGC()),
+		group("acl", "Work with access tokens", aclBootstrap(), group("token", "Inspect tokens", aclTokenSelf())),
+		status(),
+		spec{name: "version", usage: "Print the version", offline: true, flags: formatFlags(), run: printVersion}.command(),
+
+		shortcut("job", jobRun()), shortcut("job", jobPlan()), shortcut("job", jobValidate()), shortcut("job", jobStop()),
+		shortcut("job", jobInspect()), shortcut("job", jobInit()), shortcut("alloc", allocLogs()),
+	}
+}
+
+func group(name, usage string, members ...*cli.Command) *cli.Command {
+	return &cli.Command{Name: name, Usage: usage, Commands: members}
+}
+
+func shortcut(parent string, cmd *cli.Command) *cli.Command {
+	cmd.Category = "Shortcuts"
+	cmd.Usage = fmt.Sprintf("The same as %s %s", parent, cmd.Name)
+	return cmd
+}
+
+// chooseCommand is the action of a group that was given none of its members.
+func chooseCommand(_ context.Context, cmd *cli.Command) error {
+	switch {
+	case cmd.Args().Present():
+		return usageError(cmd, "unknown command %q", cmd.Args().First())
+	case cmd.Bool("version"):
+		return printVersion(newCall(context.Background(), cmd))
+	case cmd == cmd.Root():
+		return errors.Join(cli.ShowRootCommandHelp(cmd), exit{status: exitFailed})
+	}
+	return errors.Join(cli.ShowSubcommandHelp(cmd), exit{status: exitFailed})
+}
+
+func printVersion(c *call) error {
+	return c.show(struct{ Version string }{version.Number}, func() { c.out.Line("Drover v%s", version.Number) })
+}
+
+// exit ends a command with a status, and with a message if err is set.
+type exit struct {
+	status int
+	err    error
+}
+
+func (e exit) Error() string {
+	if e.err == nil {
+		return ""
+	}
+	return e.err.Error()
+}
+
+func (e exit) Unwrap() error { return e.err }
+
+func report(ctx context.Context, err error, stderr *printer.Printer) int {
+	switch {
+	case err == nil:
+		return 0
+	case interrupted(ctx, err):
+		return exitInterrupted
+	case err.Error() != "":
+		stderr.Line("Error: %s", strings.TrimSpace(err.Error()))
+	}
+	if e, ok := errors.AsType[exit](err); ok {
+		return e.status
+	}
+	return exitFailed
+}
+
+// interrupted reports whether err is only the result of ctx's end.
+func interrupted(ctx context.Context, err error) bool {
+	return ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
+}
+
+func usageError(cmd *cli.Command, format string, args ...any) error {
+	return fmt.Errorf("%s; see `%s -help`", fmt.Sprintf(format, args...), cmd.FullName())
+}

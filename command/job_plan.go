@@ -1,0 +1,136 @@
+package command
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/urfave/cli/v3"
+
+	"drover/command/printer"
+)
+
+const exitPlanChanges = 1
+
+func jobPlan() *cli.Command {
+	return spec{
+		name:  "plan",
+		args:  "FILE",
+		usage: "Show what submitting a job would change",
+		about: "The exit status is 0 if no allocation would be created or stopped, 1 if some would, and 255 on an error.",
+		flags: jobFileFlags(
+			&cli.BoolFlag{Name: "diff", Value: true, DefaultText: "true", Usage: "show how the job differs from the servers' version"},
+			boolFlag("verbose", "also show the fields of what is added or removed whole")),
+		failure: exitPlanFailed,
+		run:     planJob,
+	}.command()
+}
+
+func planJob(c *call) error {
+	job, err := c.readJob()
+	if err != nil {
+		return err
+	}
+	c.enterJob(job)
+	plan, _, err := c.api.Jobs().Plan(job, c.Bool("diff"), c.write())
+	if err != nil {
+		return err
+	}
+	if plan.Diff != nil && c.Bool("diff") {
+		diffPrinter{c.out, c.Bool("verbose")}.job(plan.Diff)
+		c.out.Line("")
+	}
+	c.out.Line("Scheduler dry-run:")
+	if len(plan.FailedTGAllocs) == 0 {
+		c.out.Line("- All tasks successfully allocated.\n")
+	} else {
+		c.out.Line("- WARNING: Failed to place all allocations.\n  %s\n", strings.Join(placementFailures(plan.FailedTGAllocs), "\n  "))
+	}
+	c.warn(plan.Warnings)
+	c.out.Line("Job Modify Index: %d\nTo submit the job only if nobody has changed it since this plan, run:\n\n%s",
+		plan.JobModifyIndex, c.checkedRun(plan.JobModifyIndex))
+
+	for _, u := range value(plan.Annotations).DesiredTGUpdates {
+		if u.Place+u.Stop+u.Migrate+u.DestructiveUpdate > 0 {
+			return exit{status: exitPlanChanges}
+		}
+	}
+	return nil
+}
+
+// checkedRun spells the command that submits what was planned.
+func (c *call) checkedRun(index uint64) string {
+	args := []string{"-check-index", fmt.Sprint(index)}
+	for _, name := range []string{"var", "var-file"} {
+		for _, text := range c.StringSlice(name) {
+			args = append(args, "-"+name+"="+text)
+		}
+	}
+	for _, name := range []string{"json", "hcl2-strict"} {
+		if c.IsSet(name) {
+			args = append(args, fmt.Sprintf("-%s=%t", name, c.Bool(name)))
+		}
+	}
+	return suggest("job run", c.String("namespace"), append(args, c.arg(0))...)
+}
+
+const diffEdited = "Edited"
+
+var diffMarks = map[string]string{"Added": "+ ", "Deleted": "- ", diffEdited: "+/- "}
+
+type diffPrinter struct {
+	out     *printer.Printer
+	verbose bool
+}
+
+func (d diffPrinter) job(job *api.JobDiff) {
+	d.part(0, job.Type, fmt.Sprintf("Job: %q", job.ID), nil, job.Fields, job.Objects)
+	for _, group := range job.TaskGroups {
+		var updates []string
+		for update, n := range sorted(group.Updates) {
+			updates = append(updates, fmt.Sprintf("%d %s", n, update))
+		}
+		d.part(0, group.Type, fmt.Sprintf("Task Group: %q", group.Name), updates, group.Fields, group.Objects)
+		for _, task := range group.Tasks {
+			d.part(1, task.Type, fmt.Sprintf("Task: %q", task.Name), task.Annotations, task.Fields, task.Objects)
+		}
+	}
+}
+
+// part prints a job, group or task, and its contents if it was edited.
+func (d diffPrinter) part(depth int, change, title string, notes []string, fields []*api.FieldDiff, objects []*api.ObjectDiff) {
+	d.line(depth, diffMarks[change]+title, notes)
+	if change == diffEdited || d.verbose {
+		d.contents(depth+1, fields, objects)
+	}
+}
+
+func (d diffPrinter) contents(depth int, fields []*api.FieldDiff, objects []*api.ObjectDiff) {
+	width := 0
+	for _, field := range fields {
+		width = max(width, len(diffMarks[field.Type]))
+	}
+	for _, field := range fields {
+		text := fmt.Sprintf("%q", field.New)
+		switch field.Type {
+		case diffEdited:
+			text = fmt.Sprintf("%q => %q", field.Old, field.New)
+		case "Deleted":
+			text = fmt.Sprintf("%q", field.Old)
+		}
+		d.line(depth, fmt.Sprintf("%-*s%s: %s", width, diffMarks[field.Type], field.Name, text), field.Annotations)
+	}
+	for _, object := range objects {
+		mark := diffMarks[object.Type]
+		d.line(depth, mark+object.Name+" {", nil)
+		d.contents(depth+1, object.Fields, object.Objects)
+		d.line(depth, strings.Repeat(" ", len(mark))+"}", nil)
+	}
+}
+
+func (d diffPrinter) line(depth int, text string, notes []string) {
+	if len(notes) > 0 {
+		text += " (" + strings.Join(notes, ", ") + ")"
+	}
+	d.out.Line("%s%s", strings.Repeat("  ", depth), printer.Escape(text))
+}

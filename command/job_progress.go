@@ -1,0 +1,143 @@
+package command
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// progress sorts a job's allocations by how far they are from one version.
+type progress struct {
+	running, complete int
+	starting          int
+	outdated          int // still running an earlier version
+
+	failed    *api.AllocationListStub // one with a task that failed
+	unhealthy *api.AllocationListStub // one that has halted the update
+}
+
+// measure judges the allocations of job. Those made before the index since may
+// have failed in the past, and count by what they do now.
+func measure(job *api.Job, allocs []*api.AllocationListStub, since uint64) progress {
+	var p progress
+	for _, alloc := range allocs {
+		if alloc.JobVersion != value(job.Version) {
+			continue
+		}
+		fresh := alloc.CreateIndex >= since
+		if !fresh && !wanted(alloc) {
+			continue
+		}
+		if alloc.ClientStatus == api.AllocClientStatusFailed || failingTask(alloc, fresh) != "" {
+			p.failed = alloc
+		} else if healthy := value(alloc.DeploymentStatus).Healthy; healthy != nil && !*healthy && wanted(alloc) {
+			p.unhealthy = alloc
+		}
+	}
+	for _, alloc := range latestCopies(job, allocs) {
+		running := alloc.ClientStatus == api.AllocClientStatusRunning
+		switch {
+		case alloc.ClientStatus == api.AllocClientStatusComplete && finishes(job):
+			p.complete++
+		case !running && alloc.ClientStatus != api.AllocClientStatusPending:
+		case alloc.JobVersion != value(job.Version):
+			p.outdated++
+		case running:
+			p.running++
+		default:
+			p.starting++
+		}
+	}
+	return p
+}
+
+func (p progress) ready() int { return p.running + p.complete }
+
+func (p progress) String() string {
+	text := fmt.Sprintf("%d running", p.running)
+	for _, part := range []struct {
+		n     int
+		state string
+	}{{p.complete, "complete"}, {p.starting, "starting"}, {p.outdated, "still to be updated"}} {
+		if part.n > 0 {
+			text += fmt.Sprintf(", %d %s", part.n, part.state)
+		}
+	}
+	return text
+}
+
+// wanted reports whether the servers have neither stopped nor replaced an allocation.
+func wanted(alloc *api.AllocationListStub) bool {
+	return alloc.DesiredStatus == api.AllocDesiredStatusRun && alloc.NextAllocation == ""
+}
+
+// latestCopies returns the newest wanted allocation for each copy of each group.
+func latestCopies(job *api.Job, allocs []*api.AllocationListStub) map[string]*api.AllocationListStub {
+	latest := map[string]*api.AllocationListStub{}
+	for _, alloc := range allocs {
+		key := alloc.Name
+		if perNode(job) {
+			key += alloc.NodeID
+		}
+		if other := latest[key]; wanted(alloc) && (other == nil || other.CreateIndex < alloc.CreateIndex) {
+			latest[key] = alloc
+		}
+	}
+	return latest
+}
+
+// failingTask names a task that has failed or waits to restart after a failure,
+// and if evenRecovered is set, one that runs again since. It may find none.
+func failingTask(alloc *api.AllocationListStub, evenRecovered bool) string {
+	for name, task := range sorted(alloc.TaskStates) {
+		if task.Failed || crashed(task) && (evenRecovered || task.State == "pending") {
+			return name
+		}
+	}
+	return ""
+}
+
+// crashed reports whether a task's last restart was one that nobody asked for.
+func crashed(task *api.TaskState) (unasked bool) {
+	asked := false
+	for _, event := range task.Events {
+		switch event.Type {
+		case api.TaskStarted:
+			asked = false
+		case api.TaskRestartSignal:
+			asked = true
+		case api.TaskRestarting:
+			unasked = !asked
+		}
+	}
+	return unasked
+}
+
+func perNode(job *api.Job) bool {
+	return value(job.Type) == api.JobTypeSystem || value(job.Type) == api.JobTypeSysbatch
+}
+
+func finishes(job *api.Job) bool {
+	return value(job.Type) == api.JobTypeBatch || value(job.Type) == api.JobTypeSysbatch
+}
+
+// copies is how many allocations a job asks for: in all, or if perNode, on each node.
+func copies(job *api.Job) (n int) {
+	for _, group := range job.TaskGroups {
+		n += value(group.Count)
+	}
+	return n
+}
+
+// total adds up a summary's groups.
+func total(summary *api.JobSummary) (sum api.TaskGroupSummary) {
+	for _, group := range summary.Summary {
+		sum.Queued += group.Queued
+		sum.Starting += group.Starting
+		sum.Running += group.Running
+		sum.Complete += group.Complete
+		sum.Failed += group.Failed
+		sum.Lost += group.Lost
+	}
+	return sum
+}

@@ -1,0 +1,82 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"drover/client/simulate"
+	"drover/internal/pki"
+	"drover/internal/wire/rest"
+)
+
+func gossipKeyGenerate() *cli.Command {
+	return spec{
+		name:    "generate",
+		usage:   "Print a new secret for the servers' server.encrypt",
+		offline: true,
+		run: func(c *call) error {
+			c.out.Line("%s", pki.NewSecret())
+			return nil
+		},
+	}.command()
+}
+
+func systemGC() *cli.Command {
+	return spec{
+		name:  "gc",
+		usage: "Forget finished jobs, allocations and evaluations, and down nodes, now",
+		run: func(c *call) error {
+			_, err := c.api.Raw().Write("/v1/system/gc", nil, nil, c.write())
+			return err
+		},
+	}.command()
+}
+
+func operatorSimulate() *cli.Command {
+	return spec{
+		name:  "simulate",
+		usage: "Join simulated nodes to the cluster, until interrupted",
+		about: "They offer every driver, run nothing, and report their tasks running at once.\n" +
+			"Servers admit them only under -dev or server { allow_simulated = true }.",
+		flags: flags{
+			numberFlag("nodes", 0, "simulate `N` nodes"),
+			&cli.StringFlag{Name: "pool", Value: "default", Usage: "the node `POOL` they join"},
+			numberFlag("cores", simulate.DefaultCores, "each has `N` cores"),
+			numberFlag("cpu", simulate.DefaultCPU, "each has this many `MHZ` in all"),
+			numberFlag("memory", simulate.DefaultMemoryMB, "each has this many `MIB` of memory"),
+			numberFlag("gpus", 0, "each has `N` GPUs; only 0 for now"),
+		},
+		run: simulateNodes,
+	}.command()
+}
+
+func simulateNodes(c *call) error {
+	config := simulate.Config{Nodes: c.Int("nodes"), Cores: c.Int("cores"), CPU: int64(c.Int("cpu")), MemoryMB: int64(c.Int("memory"))}
+	switch {
+	case config.Nodes < 1 || config.Nodes > simulate.MaxNodes:
+		return fmt.Errorf("-nodes must be from 1 to %d", simulate.MaxNodes)
+	case config.Cores == 0 || config.CPU == 0 || config.MemoryMB == 0:
+		return errors.New("-cores, -cpu and -memory must be more than 0")
+	case c.Int("gpus") > 0:
+		return errors.New("-gpus above 0 is not supported yet: Drover does not schedule GPUs")
+	}
+	token, err := c.newJoinToken(rest.JoinTokenRequest{Pool: c.String("pool"), Simulated: true})
+	if err != nil {
+		return err
+	}
+	start := time.Now()
+	config.Servers, config.Token = token.Servers, token.Token
+	config.Logger = slog.New(slog.NewTextHandler(c.notes, nil))
+	config.OnReady = func() {
+		c.out.Line("%s joined pool %q in %s; Ctrl-C ends the simulation",
+			count(config.Nodes, "simulated node"), token.Pool, time.Since(start).Round(time.Millisecond))
+	}
+	if err := simulate.Run(c.ctx, config); !interrupted(c.ctx, err) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package command
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/urfave/cli/v3"
+
+	"drover/command/printer"
+)
+
+func serverMembers() *cli.Command {
+	return spec{
+		name:  "members",
+		usage: "List the servers that the agent knows through gossip",
+		flags: formatFlags(&cli.BoolFlag{Name: "verbose", Aliases: []string{"detailed"}, Usage: "also show their tags"}),
+		run:   listMembers,
+	}.command()
+}
+
+func listMembers(c *call) error {
+	known, err := c.api.Agent().MembersOpts(c.query())
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(known.Members, func(a, b *api.AgentMember) int { return cmp.Compare(a.Name, b.Name) })
+	return c.show(known.Members, func() {
+		// The list matters most when there is no leader, so that is only noted.
+		var leader string
+		if _, err := c.api.Raw().Query("/v1/status/leader", &leader, c.query()); err != nil {
+			c.notes.Line("Couldn't find the leader: %v", c.explain(err))
+		}
+		header := "Name|Address|Port|Status|Leader|Raft Version|Build|Datacenter|Region"
+		if c.Bool("verbose") {
+			header += "|Tags"
+		}
+		c.out.Table(header, printer.Rows(known.Members, func(m *api.AgentMember) row {
+			leads := net.JoinHostPort(cmp.Or(m.Tags["rpc_addr"], m.Addr), m.Tags["port"]) == leader && m.Status == "alive"
+			cells := row{m.Name, m.Addr, m.Port, m.Status, leads, m.Tags["raft_vsn"], m.Tags["build"], m.Tags["dc"], m.Tags["region"]}
+			if !c.Bool("verbose") {
+				return cells
+			}
+			var tags []string
+			for key, text := range sorted(m.Tags) {
+				tags = append(tags, key+"="+text)
+			}
+			return append(cells, strings.Join(tags, ","))
+		}))
+	})
+}
+
+func serverJoin() *cli.Command {
+	return spec{
+		name:  "join",
+		args:  "ADDRESS...",
+		usage: "Join the agent to other servers, at their gossip addresses",
+		run: func(c *call) error {
+			var result struct {
+				Joined         int `json:"num_joined"`
+				Error, Warning string
+			}
+			if _, err := c.api.Raw().Write("/v1/agent/join?"+url.Values{"address": c.Args().Slice()}.Encode(), nil, &result, c.write()); err != nil {
+				return err
+			}
+			if result.Error != "" {
+				return errors.New(result.Error)
+			}
+			if result.Warning != "" {
+				c.notes.Line("Warning: %s", result.Warning)
+			}
+			c.out.Line("Joined %s successfully", count(result.Joined, "server"))
+			return nil
+		},
+	}.command()
+}
+
+func serverForceLeave() *cli.Command {
+	return spec{
+		name:  "force-leave",
+		args:  "NAME",
+		usage: "Mark a failed server as having left",
+		flags: flags{boolFlag("prune", "also remove it from the list of members")},
+		run: func(c *call) error {
+			params := url.Values{"node": {c.arg(0)}}
+			if c.Bool("prune") {
+				params.Set("prune", "1")
+			}
+			_, err := c.api.Raw().Write("/v1/agent/force-leave?"+params.Encode(), nil, nil, c.write())
+			return err
+		},
+	}.command()
+}
+
+func staleFlag() cli.Flag { return boolFlag("stale", "let any server answer, even with no leader") }
+
+func (c *call) staleQuery() *api.QueryOptions {
+	q := c.query()
+	q.AllowStale = c.Bool("stale")
+	return q
+}
+
+func raftListPeers() *cli.Command {
+	return spec{
+		name:  "list-peers",
+		usage: "List the servers in the Raft configuration",
+		flags: formatFlags(staleFlag()),
+		run: func(c *call) error {
+			raft, err := c.api.Operator().RaftGetConfiguration(c.staleQuery())
+			if err != nil {
+				return err
+			}
+			return c.show(raft.Servers, func() {
+				c.out.Table("Node|ID|Address|State|Voter|RaftProtocol", printer.Rows(raft.Servers, func(s *api.RaftServer) row {
+					state := "follower"
+					if s.Leader {
+						state = "leader"
+					}
+					return row{s.Node, s.ID, s.Address, state, s.Voter, s.RaftProtocol}
+				}))
+			})
+		},
+	}.command()
+}
+
+type peerAction func(*api.Operator, string, *api.WriteOptions) error
+
+// peerCommand declares a command that acts on one Raft peer, and then prints done and the peer.
+func peerCommand(name, usage, done string, byID, byAddress peerAction) *cli.Command {
+	return spec{
+		name:      name,
+		usage:     usage,
+		flags:     flags{textFlag("peer-id", "the server's Raft `ID`"), textFlag("peer-address", "the server's Raft `ADDRESS`")},
+		conflicts: []string{"peer-id: peer-address"},
+		run: func(c *call) error {
+			act, peer := byID, c.String("peer-id")
+			if peer == "" {
+				act, peer = byAddress, c.String("peer-address")
+			}
+			if peer == "" {
+				return usageError(c.Command, "give -peer-id or -peer-address")
+			}
+			if err := act(c.api.Operator(), peer, c.write()); err != nil {
+				return err
+			}
+			c.out.Line("%s %q", done, peer)
+			return nil
+		},
+	}.command()
+}
+
+func raftRemovePeer() *cli.Command {
+	return peerCommand("remove-peer", "Remove a server from the Raft configuration", "Removed peer",
+		(*api.Operator).RaftRemovePeerByID, (*api.Operator).RaftRemovePeerByAddress)
+}
+
+func raftTransferLeadership() *cli.Command {
+	return peerCommand("transfer-leadership", "Make another server the leader", "Transferred leadership to peer",
+		(*api.Operator).RaftTransferLeadershipByID, (*api.Operator).RaftTransferLeadershipByAddress)
+}
