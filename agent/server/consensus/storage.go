@@ -69,7 +69,7 @@ func (s *storage) openDisk(log hclog.Logger) (err error) {
 	if err := errors.Join(s.sync(raftDir), s.sync("."), s.sync("..")); err != nil {
 		return err
 	}
-	if s.wal, err = wal.Open(s.path(walDir), wal.WithLogger(log)); err != nil {
+	if s.wal, err = openWAL(s.path(walDir), segmentSize, log); err != nil {
 		return err
 	}
 	s.logs, s.stable = newLogCache(s.wal), s.wal
