@@ -89,7 +89,7 @@ func (s size) unifying() float64 {
 }
 
 // deduplicating is the cost of comparing each value with every other.
-func (s size) deduplicating() float64 { return s.values * s.units / 8 }
+func (s size) deduplicating() float64 { return s.values * s.units / 4 }
 
 // measure returns the size of the values, and fails the budget on one that is
 // too deep, too large for what is left, or holds a wild number.

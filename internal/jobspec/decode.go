@@ -19,7 +19,8 @@ func (p *parser) decodeStruct(b block, out reflect.Value) error {
 	if err := p.decodeFields(b, written.Elem()); err != nil {
 		return err
 	}
-	if s, ok := written.Interface().(syntax); ok {
+	fillDefaults(written.Interface())
+	if s, ok := reflect.TypeAssert[syntax](written); ok {
 		if err := s.finish(); err != nil {
 			return errorAt(b.DefRange, "Invalid "+b.Type+" block", "%v.", err)
 		}

@@ -21,12 +21,9 @@ type syntax interface {
 }
 
 var syntaxes = map[reflect.Type]reflect.Type{
-	reflect.TypeFor[api.Task]():           reflect.TypeFor[taskSyntax](),
-	reflect.TypeFor[api.Constraint]():     reflect.TypeFor[constraintSyntax](),
-	reflect.TypeFor[api.Affinity]():       reflect.TypeFor[affinitySyntax](),
-	reflect.TypeFor[api.PeriodicConfig](): reflect.TypeFor[periodicSyntax](),
-	reflect.TypeFor[api.Template]():       reflect.TypeFor[templateSyntax](),
-	reflect.TypeFor[api.Vault]():          reflect.TypeFor[vaultSyntax](),
+	reflect.TypeFor[api.Task]():       reflect.TypeFor[taskSyntax](),
+	reflect.TypeFor[api.Constraint](): reflect.TypeFor[constraintSyntax](),
+	reflect.TypeFor[api.Affinity]():   reflect.TypeFor[affinitySyntax](),
 }
 
 // syntaxOf returns the struct whose tags describe the block for an api struct.
@@ -167,34 +164,24 @@ func reserveStaticPorts(networks []*api.NetworkResource) {
 	}
 }
 
-type periodicSyntax struct{ api.PeriodicConfig }
-
-func (s *periodicSyntax) finish() error {
-	if s.Spec != nil || s.Specs != nil {
-		s.SpecType = new(api.PeriodicSpecCron)
+// fillDefaults sets the defaults that Nomad's parser does in a decoded block.
+func fillDefaults(decoded any) {
+	switch b := decoded.(type) {
+	case *api.PeriodicConfig:
+		if b.Spec != nil || b.Specs != nil {
+			b.SpecType = new(api.PeriodicSpecCron)
+		}
+	case *api.Template:
+		b.ChangeMode = cmp.Or(b.ChangeMode, new("restart"))
+		b.Perms = cmp.Or(b.Perms, new("0644"))
+		b.Splay = cmp.Or(b.Splay, new(5*time.Second))
+		b.ErrMissingKey = cmp.Or(b.ErrMissingKey, new(false))
+	case *api.ChangeScript:
+		b.Timeout = cmp.Or(b.Timeout, new(5*time.Second))
+		b.FailOnError = cmp.Or(b.FailOnError, new(false))
+	case *api.Vault:
+		b.Env = cmp.Or(b.Env, new(true))
+		b.DisableFile = cmp.Or(b.DisableFile, new(false))
+		b.ChangeMode = cmp.Or(b.ChangeMode, new("restart"))
 	}
-	return nil
-}
-
-type templateSyntax struct{ api.Template }
-
-func (s *templateSyntax) finish() error {
-	s.ChangeMode = cmp.Or(s.ChangeMode, new("restart"))
-	s.Perms = cmp.Or(s.Perms, new("0644"))
-	s.Splay = cmp.Or(s.Splay, new(5*time.Second))
-	s.ErrMissingKey = cmp.Or(s.ErrMissingKey, new(false))
-	if script := s.ChangeScript; script != nil {
-		script.Timeout = cmp.Or(script.Timeout, new(5*time.Second))
-		script.FailOnError = cmp.Or(script.FailOnError, new(false))
-	}
-	return nil
-}
-
-type vaultSyntax struct{ api.Vault }
-
-func (s *vaultSyntax) finish() error {
-	s.Env = cmp.Or(s.Env, new(true))
-	s.DisableFile = cmp.Or(s.DisableFile, new(false))
-	s.ChangeMode = cmp.Or(s.ChangeMode, new("restart"))
-	return nil
 }
