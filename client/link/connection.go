@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -64,6 +65,9 @@ type connection struct {
 	mux       *yamux.Session
 	transport *transport
 
+	opened time.Time
+	heard  atomic.Int64 // the latest message of any session, as time since opened
+
 	ended chan struct{}
 	cause error // set before ended is closed
 }
@@ -72,6 +76,7 @@ func newConnection(l *Link, secured *tls.Conn, address string) (*connection, err
 	c := &connection{
 		address:   address,
 		transport: &transport{Conn: secured, sessions: map[*yamux.Stream]bool{}},
+		opened:    time.Now(),
 		ended:     make(chan struct{}),
 	}
 	var err error
@@ -98,6 +103,17 @@ func (c *connection) open(kind wire.StreamKind) (*yamux.Stream, error) {
 		return nil, err
 	}
 	return stream, nil
+}
+
+// hear notes that a message has come, and returns the time.
+func (c *connection) hear() time.Time {
+	now := time.Now()
+	c.heard.Store(int64(now.Sub(c.opened)))
+	return now
+}
+
+func (c *connection) silence() time.Duration {
+	return time.Since(c.opened) - time.Duration(c.heard.Load())
 }
 
 // drop ends the connection after err, and returns the best account of why. In

@@ -24,7 +24,7 @@ const (
 // message is in flight, the deadline for the answer.
 type outbox struct {
 	stream io.Writer
-	dead   func()
+	conn   *connection
 
 	mu        sync.Mutex
 	updates   []model.AllocUpdate
@@ -39,8 +39,8 @@ type outbox struct {
 }
 
 // newOutbox starts with the Hello in flight.
-func newOutbox(stream io.Writer, dead func()) *outbox {
-	o := &outbox{stream: stream, dead: dead, inFlight: true, sentAt: time.Now()}
+func newOutbox(stream io.Writer, conn *connection) *outbox {
+	o := &outbox{stream: stream, conn: conn, inFlight: true, sentAt: time.Now()}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.due = o.sentAt.Add(welcomeTimeout)
@@ -107,10 +107,12 @@ func (o *outbox) expire() {
 	defer o.mu.Unlock()
 	switch {
 	case o.closed || time.Now().Before(o.due): // it was set again as it fired
-	case o.inFlight:
-		go o.dead()
-	default:
+	case !o.inFlight:
 		o.launch()
+	case o.conn.silence() < minAckTimeout: // the leader is busy with the connection's other sessions
+		o.arm(time.Now().Add(minAckTimeout))
+	default:
+		go o.conn.mux.Close()
 	}
 }
 
@@ -119,7 +121,7 @@ func (o *outbox) launch() {
 	o.arm(o.sentAt.Add(max(o.heartbeat, minAckTimeout)))
 	go func() {
 		if pack.WriteFrame(o.stream, o.take()) != nil && !o.isClosed() {
-			o.dead()
+			o.conn.mux.Close()
 		}
 	}()
 }

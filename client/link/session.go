@@ -133,7 +133,7 @@ func (s *Session) attempt(ctx context.Context) (welcomed bool, err error) {
 }
 
 func (s *Session) converse(ctx context.Context, conn *connection, stream *yamux.Stream) (welcomed bool, err error) {
-	out := newOutbox(stream, func() { conn.mux.Close() })
+	out := newOutbox(stream, conn)
 	s.mu.Lock()
 	hello := wire.Hello{Node: s.id, Info: s.info}
 	s.outbox = out
@@ -161,7 +161,7 @@ func (s *Session) converse(ctx context.Context, conn *connection, stream *yamux.
 		if err := pack.ReadFrame(stream, &message, pack.MaxFrame); err != nil {
 			return welcomed, err
 		}
-		lastHeard = time.Now()
+		lastHeard = conn.hear()
 		switch {
 		case message.Refusal != "":
 			return welcomed, &RefusedError{message.Refusal}

@@ -81,8 +81,7 @@ func Open(dir string, log *slog.Logger) (*Store, Contents, error) {
 		}
 	}
 	if err != nil {
-		lock.Close()
-		return nil, Contents{}, fmt.Errorf("opening %s: %w", path, err)
+		return nil, Contents{}, errors.Join(fmt.Errorf("opening %s: %w", path, err), unlock(lock))
 	}
 	s := &Store{
 		lock: lock, db: db, log: log,
@@ -106,6 +105,11 @@ func lockDir(dir string) (*os.File, error) {
 		return nil, fmt.Errorf("locking %s: %w", dir, err)
 	}
 	return lock, nil
+}
+
+// unlock does not leave it to the close, since a child being forked shares the descriptor.
+func unlock(lock *os.File) error {
+	return errors.Join(syscall.Flock(int(lock.Fd()), syscall.LOCK_UN), lock.Close())
 }
 
 func load(path string) (db *bbolt.DB, contents Contents, err error) {
@@ -240,5 +244,5 @@ func (s *Store) Flush() error {
 func (s *Store) Close() error {
 	close(s.closing)
 	s.writer.Wait()
-	return errors.Join(s.Flush(), s.db.Close(), s.lock.Close())
+	return errors.Join(s.Flush(), s.db.Close(), unlock(s.lock))
 }

@@ -31,7 +31,7 @@ func (n *node) Welcomed(*wire.Welcome) {
 
 func (n *node) Disconnected(time.Time) {
 	n.connected = false
-	n.simulator.connected.Add(-1)
+	n.simulator.left()
 }
 
 func (n *node) Assigned(assignment *wire.Assignment) {

@@ -60,7 +60,7 @@ func Run(ctx context.Context, config Config) error {
 	if config.Cores < 0 || config.CPU < 0 || config.MemoryMB < 0 {
 		return errors.New("a node's cores, CPU and memory cannot be negative")
 	}
-	sim := &simulator{config: config, log: cmp.Or(config.Logger, slog.Default())}
+	sim := &simulator{config: config, ctx: ctx, log: cmp.Or(config.Logger, slog.Default())}
 	sim.unwelcomed.Store(int64(config.Nodes))
 	servers, err := link.New(link.Config{
 		Servers:     config.Servers,
@@ -80,20 +80,21 @@ func Run(ctx context.Context, config Config) error {
 		}
 		return err
 	}
-	return sim.run(ctx, servers)
+	return sim.run(servers)
 }
 
 type simulator struct {
 	config Config
 	log    *slog.Logger
+	ctx    context.Context
 
 	unwelcomed atomic.Int64 // nodes that have never been
 	connected  atomic.Int64
 	refused    atomic.Int64
 }
 
-func (s *simulator) run(ctx context.Context, servers *link.Link) error {
-	group, ctx := errgroup.WithContext(ctx)
+func (s *simulator) run(servers *link.Link) error {
+	group, ctx := errgroup.WithContext(s.ctx)
 	context.AfterFunc(ctx, servers.Close)
 	shape := s.shape()
 	for i := range s.config.Nodes {
@@ -119,6 +120,12 @@ func (s *simulator) arrived(first bool) {
 	}
 	if first && s.unwelcomed.Add(-1) == 0 && s.config.OnReady != nil {
 		s.config.OnReady()
+	}
+}
+
+func (s *simulator) left() {
+	if s.connected.Add(-1) == 0 && s.ctx.Err() == nil {
+		s.log.Warn("the simulated nodes are out of touch with the servers; trying again")
 	}
 }
 

@@ -31,7 +31,21 @@ func becomeSupervisor() error {
 		return fmt.Errorf("becoming a child subreaper: %w", errno)
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte("task-supervisor"), 0) // or ps would say "exe"
-	return nil
+	return closeInherited()
+}
+
+// closeInherited closes what the agent's own parent left open, such as a lock,
+// which would otherwise reach the task and outlive the agent.
+func closeInherited() error {
+	entries, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		flags, _, errno := syscall.RawSyscall(syscall.SYS_FCNTL, uintptr(fd), syscall.F_GETFD, 0)
+		if fd > agentFD && errno == 0 && flags&syscall.FD_CLOEXEC == 0 {
+			syscall.Close(fd)
+		}
+	}
+	return err
 }
 
 func (t *tree) start(spec Spec, stdout, stderr *os.File) error {
