@@ -146,6 +146,13 @@ func (s *server) restart() *server {
 	return start(s.t, s.given)
 }
 
+// restartInPlace starts the server again on the same ports.
+func (s *server) restartInPlace() *server {
+	s.t.Helper()
+	s.given.RPCBind, s.given.GossipBind = s.RPCAddr(), s.gossipAddr()
+	return s.restart()
+}
+
 // joiner starts a new server that only joins this one.
 func (s *server) joiner(name string) *server {
 	s.t.Helper()

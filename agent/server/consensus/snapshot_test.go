@@ -46,7 +46,7 @@ func TestRestoreIntoANewCluster(t *testing.T) {
 	for _, s := range all {
 		s.awaitState("one two")
 	}
-	all[1].restart().awaitState("one two")
+	all[1].restartInPlace().awaitState("one two")
 }
 
 func TestRecoverFromLostQuorum(t *testing.T) {

@@ -144,7 +144,7 @@ func (s *storage) loadSecret(config Config) error {
 	case config.lone() && s.cluster == "":
 		s.secret = pki.NewSecret()
 	default:
-		return errors.New(`server.encrypt is not set: give every server of a cluster the same one, such as the output of "openssl rand -base64 32". Only a new server with bootstrap_expect = 1 and no retry_join makes its own`)
+		return errors.New(`server.encrypt is not set: give every server of a cluster the same one, such as the output of "drover operator gossip keyring generate". Only a new server with bootstrap_expect = 1 and no retry_join makes its own`)
 	}
 	return s.write(secretFile, s.secret.String())
 }
