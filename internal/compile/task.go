@@ -72,7 +72,7 @@ func (at place) mergeMeta(job, group, own map[string]string) map[string]string {
 func (at place) variables(block string, entries map[string]string) {
 	var bad []string
 	for key, value := range entries {
-		if key == "" || strings.ContainsRune(key+value, 0) || block == "env" && strings.Contains(key, "=") {
+		if key == "" || strings.ContainsRune(key, 0) || strings.ContainsRune(value, 0) || block == "env" && strings.Contains(key, "=") {
 			bad = append(bad, key)
 		}
 	}

@@ -28,9 +28,9 @@ func Compile(c model.Constraint) (*Check, error) {
 		return nil, fmt.Errorf("unknown operator %q", name)
 	case c.Left == "":
 		return nil, fmt.Errorf("operator %q requires an attribute", name)
-	case c.Right == "" && op.value == required:
+	case c.Right == "" && !op.unary:
 		return nil, fmt.Errorf("operator %q requires a value", name)
-	case c.Right != "" && op.value == forbidden:
+	case c.Right != "" && op.unary:
 		return nil, fmt.Errorf("operator %q takes no value", name)
 	}
 	left, leftErr := ParseOperand(c.Left)

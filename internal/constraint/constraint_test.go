@@ -24,9 +24,8 @@ func TestMet(t *testing.T) {
 		{"dc1", "==", "${node.datacenter}", true},
 		{"${attr.kernel.name}", "=", "Linux", false},
 		{"${attr.kernel.name}", "not", "linux", false},
-		{"${meta.empty}", "=", "", true},
 
-		{"${meta.absent}", "=", "", false},
+		{"${meta.absent}", "=", "${meta.empty}", false},
 		{"${meta.absent}", "!=", "x", true},
 		{"x", "!=", "${meta.absent}", true},
 		{"${meta.absent}", "!=", "${meta.gone}", false},
@@ -43,7 +42,7 @@ func TestMet(t *testing.T) {
 		{"9007199254740993", ">", "9007199254740992", true},
 		{"16x", ">=", "9", false},
 
-		{"${attr.kernel.name}", "regexp", "nu", true},
+		{"${attr.kernel.name}", "regexp", "^[a-z]{1,63}ux", true},
 		{"${attr.kernel.name}", "regexp", "${meta.want}", true},
 		{"${attr.kernel.name}", "regexp", "${meta.broken}", false},
 
@@ -74,7 +73,8 @@ func TestCompileRefuses(t *testing.T) {
 	for _, c := range []struct{ left, operator, right, want string }{
 		{"a", "~", "b", `unknown operator "~"`},
 		{"", "=", "b", "requires an attribute"},
-		{"a", "regexp", "", "requires a value"},
+		{"a", "=", "", "requires a value"},
+		{"a", "regexp", "a{900}(bc){0,400}", "repeats add more than"},
 		{"a", "is_set", "true", "takes no value"},
 		{"a", "regexp", "(", "missing closing )"},
 		{"a", "version", "newest", "newest"},

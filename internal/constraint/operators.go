@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,24 +18,15 @@ type (
 	builder func(right string) (test, error)
 )
 
-// valueRule says whether an operator has a right side.
-type valueRule uint8
-
-const (
-	required valueRule = iota
-	optional           // the empty string is a value like any other
-	forbidden
-)
-
 type operator struct {
 	build       builder
-	value       valueRule
+	unary       bool // it has no right side
 	whenMissing bool
 }
 
 var (
-	equal   = operator{build: binary(func(l, r string) bool { return l == r }), value: optional}
-	unequal = operator{build: binary(func(l, r string) bool { return l != r }), value: optional, whenMissing: true}
+	equal   = operator{build: binary(func(l, r string) bool { return l == r })}
+	unequal = operator{build: binary(func(l, r string) bool { return l != r }), whenMissing: true}
 )
 
 var operators = map[string]operator{
@@ -54,8 +46,8 @@ var operators = map[string]operator{
 	"set_contains_all": {build: containsAll},
 	"set_contains_any": {build: containsAny},
 
-	"is_set":     {build: binary(func(_, _ string) bool { return true }), value: forbidden},
-	"is_not_set": {build: binary(func(_, _ string) bool { return false }), value: forbidden, whenMissing: true},
+	"is_set":     {build: binary(func(_, _ string) bool { return true }), unary: true},
+	"is_not_set": {build: binary(func(_, _ string) bool { return false }), unary: true, whenMissing: true},
 }
 
 // relations says which results of a three-way comparison each sign accepts.
@@ -94,12 +86,38 @@ func compare(left, right string) int {
 	return strings.Compare(left, right)
 }
 
+// maxRepeated bounds how much {n,m} repeats may grow a pattern. Each copy costs
+// memory and time on every server, so a short pattern could otherwise cost megabytes.
+const maxRepeated = 1000
+
 func matches(pattern string) (test, error) {
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	if expandedSize(tree) > len(pattern)+maxRepeated {
+		return nil, fmt.Errorf("its {n,m} repeats add more than %d characters: use + or *", maxRepeated)
+	}
 	re, err := regexp.Compile(pattern)
 	if err != nil {
 		return nil, err
 	}
 	return re.MatchString, nil
+}
+
+// expandedSize counts a pattern's characters and classes with its repeats written out.
+func expandedSize(re *syntax.Regexp) int {
+	size := 0
+	for _, sub := range re.Sub {
+		size += expandedSize(sub)
+	}
+	switch re.Op {
+	case syntax.OpLiteral:
+		return len(re.Rune)
+	case syntax.OpRepeat:
+		return size * max(re.Min, re.Max, 1)
+	}
+	return max(size, 1)
 }
 
 // inVersionRange admits a prerelease only where the range names one of the same release.
