@@ -1,0 +1,99 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"drover/acl"
+	"drover/internal/refusal"
+)
+
+const (
+	maxBody       = 8 << 20
+	maxPublicBody = 4 << 10 // anyone can send these
+	bodyTimeout   = time.Minute
+)
+
+var (
+	lenient = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsonv1.MatchCaseSensitiveDelimiter(true), jsonv1.FormatDurationAsNano(true))
+	strict  = json.JoinOptions(lenient, json.RejectUnknownMembers(true))
+)
+
+// readBody keeps the whole body, so that it can be sent to a second leader.
+func (c *call) readBody() (err error) {
+	if c.route.rawBody || c.r.ContentLength == 0 {
+		return nil
+	}
+	limit := int64(maxBody)
+	if c.route.need == acl.Public {
+		limit = maxPublicBody
+	}
+	// net/http lifts the deadline at the body's end. Without deadlines there is just no timeout.
+	_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(bodyTimeout))
+	c.body, err = io.ReadAll(http.MaxBytesReader(c.w.ResponseWriter, c.r.Body, limit))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return failf(http.StatusRequestEntityTooLarge, "the request's body is larger than %d KiB", limit>>10)
+	} else if err != nil {
+		return refusal.Invalid.Errorf("reading the request's body: %w", err)
+	}
+	return nil
+}
+
+// decode reads a body, of which an empty one sets nothing. An unknown field is
+// refused unless it is blank, as are those that other versions of Nomad's client always send.
+func decode[T any](body []byte) (*T, error) {
+	in := new(T)
+	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(body) == 0 {
+		return in, nil
+	}
+	err := json.Unmarshal(body, in, strict)
+	if errors.Is(err, json.ErrUnknownName) {
+		if err = checkSetFields[T](body); err == nil {
+			in = new(T)
+			err = json.Unmarshal(body, in, lenient)
+		}
+	}
+	if err == nil {
+		return in, nil
+	}
+	if at, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
+		return nil, refusal.Invalid.Errorf("unknown field %.64q in the request's body, at %.200q", at.JSONPointer.LastToken(), at.JSONPointer)
+	}
+	return nil, refusal.Invalid.Errorf("invalid JSON in the request's body: %.500v", err)
+}
+
+// checkSetFields looks for unknown fields among those that are not blank.
+func checkSetFields[T any](body []byte) error {
+	var tree any
+	if err := json.Unmarshal(body, &tree); err != nil {
+		return err
+	}
+	dropBlanks(tree)
+	pruned, err := json.Marshal(tree)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(pruned, new(T), strict)
+}
+
+func dropBlanks(tree any) {
+	switch tree := tree.(type) {
+	case []any:
+		for _, item := range tree {
+			dropBlanks(item)
+		}
+	case map[string]any:
+		for name, value := range tree {
+			if value == nil || value == "" {
+				delete(tree, name)
+			}
+			dropBlanks(value)
+		}
+	}
+}

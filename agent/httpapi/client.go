@@ -1,0 +1,79 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"mime"
+	"net/http"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/model"
+	"drover/internal/refusal"
+)
+
+// askAllocsNode passes the call down to the node of the allocation in its path.
+func askAllocsNode(c *call) error {
+	a, _, err := theAlloc(c)
+	if err != nil {
+		return err
+	}
+	c.r = c.r.Clone(c.ctx)
+	c.r.URL.Path, c.r.URL.RawPath = strings.Replace(c.r.URL.Path, c.name, a.ID.String(), 1), ""
+	return c.relayToNode(a.Node)
+}
+
+func askNode(c *call) error { return c.askNodeNamed(c.params.Get("node_id")) }
+
+// setNodeMeta is askNode, but that Nomad's client names the node in the body.
+func setNodeMeta(c *call) error {
+	in, err := decode[api.NodeMetaApplyRequest](c.body)
+	if err != nil {
+		return err
+	}
+	return c.askNodeNamed(cmp.Or(in.NodeID, c.params.Get("node_id")))
+}
+
+func (c *call) askNodeNamed(text string) error {
+	if text == "" {
+		return refusal.Invalid.Errorf("this agent runs no client that has joined: name a node with node_id")
+	}
+	id, err := parseID("node", text)
+	if err != nil {
+		return err
+	}
+	return c.relayToNode(id)
+}
+
+func (c *call) relayToNode(id model.ID) error {
+	if c.state.Node(id) == nil {
+		return notFound("node")
+	}
+	err := c.relay(c.ctx, c.nodes, id.String(), bytes.NewReader(c.body))
+	// A node's failure is no reason to look for another leader.
+	if unsent, ok := errors.AsType[notSent](err); ok {
+		return unsent.error
+	}
+	if lost, ok := errors.AsType[noAnswer](err); ok {
+		return lost.error
+	}
+	return err
+}
+
+// inertHeader keeps of a node's headers only what cannot make a browser run a
+// tenant's file, or act on the API's origin.
+func inertHeader(from http.Header) http.Header {
+	header := http.Header{
+		"Content-Type":            {"text/plain; charset=utf-8"},
+		"Content-Security-Policy": {"default-src 'none'; sandbox"},
+	}
+	if kind, _, _ := mime.ParseMediaType(from.Get("Content-Type")); kind == "application/json" || kind == "application/octet-stream" {
+		header.Set("Content-Type", kind)
+	}
+	if length := from.Get("Content-Length"); length != "" {
+		header.Set("Content-Length", length)
+	}
+	return header
+}

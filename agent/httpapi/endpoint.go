@@ -1,0 +1,95 @@
+package httpapi
+
+import (
+	"strings"
+
+	"drover/acl"
+)
+
+// route is one endpoint.
+type route struct {
+	pattern string // PUT stands for POST too
+	// need must be held somewhere for a request to get in at all. A handler then
+	// checks it on each object's own namespace, with call.allow or call.may.
+	need    acl.Permission
+	place   place
+	rawBody bool // the handler reads the request's body itself, whatever its size
+	serve   func(*call) error
+}
+
+// place says which agent answers a route.
+type place uint8
+
+const (
+	leader            place = iota
+	leaderUnlessStale       // with ?stale, any server
+	namedNode               // the leader, for the node in ?node_id, which defaults to the asked agent's own
+	anyServer
+	thisAgent
+)
+
+func (r route) on(p place) route {
+	r.place = p
+	return r
+}
+
+func (r route) unbuffered() route {
+	r.rawBody = true
+	return r
+}
+
+// repeatable reports whether a request may be sent again when its outcome is unknown.
+func (r *route) repeatable() bool { return strings.HasPrefix(r.pattern, "GET ") }
+
+// handle declares an endpoint that writes its own response.
+func handle(pattern string, need acl.Permission, serve func(*call) error) route {
+	return route{pattern: pattern, need: need, serve: serve}
+}
+
+// do declares an endpoint that takes no body and answers with JSON.
+func do[Out any](pattern string, need acl.Permission, act func(*call) (Out, error)) route {
+	return handle(pattern, need, func(c *call) error {
+		out, err := act(c)
+		if err != nil {
+			return err
+		}
+		return c.reply(out)
+	})
+}
+
+// send declares an endpoint that takes JSON and answers with JSON.
+func send[In, Out any](pattern string, need acl.Permission, act func(*call, *In) (Out, error)) route {
+	return do(pattern, need, func(c *call) (out Out, err error) {
+		in, err := decode[In](c.body)
+		if err != nil {
+			return out, err
+		}
+		return act(c, in)
+	})
+}
+
+// read declares a blocking query: it waits for its subject to change, then shows it.
+func read[S, Out any](pattern string, need acl.Permission, find subject[S], show func(*call, S) (Out, error)) route {
+	return do(pattern, need, func(c *call) (out Out, err error) {
+		found, err := await(c, find)
+		if err != nil {
+			return out, err
+		}
+		return show(c, found)
+	}).on(leaderUnlessStale)
+}
+
+// list declares a blocking query whose answer is a list, to be filtered, paged and streamed.
+func list[S, Row any](pattern string, need acl.Permission, find subject[S], open func(*call, S) (listing[Row], error)) route {
+	return handle(pattern, need, func(c *call) error {
+		found, err := await(c, find)
+		if err != nil {
+			return err
+		}
+		l, err := open(c, found)
+		if err != nil {
+			return err
+		}
+		return l.write(c)
+	}).on(leaderUnlessStale)
+}

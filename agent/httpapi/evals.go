@@ -1,0 +1,113 @@
+package httpapi
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/model"
+	"drover/internal/state"
+)
+
+func evalID(e *model.Evaluation) model.ID { return e.ID }
+
+// jobOf returns enough of an evaluation's job to list its members, even once it is purged.
+func jobOf(e *model.Evaluation) *model.Job { return &model.Job{JobKey: e.Job, CreateIndex: e.JobIndex} }
+
+func theEval(c *call) (*model.Evaluation, mark, error) {
+	e, at, err := rowByID(c, "eval", state.Evals, c.state.Eval, func(e *model.Evaluation) uint64 { return e.ModifyIndex })
+	if err != nil {
+		return nil, at, err
+	}
+	return e, at, c.allow(e.Job.Namespace)
+}
+
+// theEvalsJob is the evaluation, but changes with its job's allocations.
+func theEvalsJob(c *call) (*model.Evaluation, mark, error) {
+	e, at, err := theEval(c)
+	if err != nil {
+		return nil, at, err
+	}
+	if record := c.state.RecordOf(jobOf(e)); record != nil {
+		return e, mark{record.ModifyIndex, state.Topic{Job: e.Job}}, nil
+	}
+	return e, c.tableMark(state.Allocs), nil
+}
+
+func showEval(c *call, e *model.Evaluation) (*api.Evaluation, error) {
+	out := c.view.Eval(e)
+	if c.params.flag("related") {
+		for _, relative := range c.relatives(e) {
+			out.RelatedEvals = append(out.RelatedEvals, c.view.EvalStub(relative))
+		}
+	}
+	return out, nil
+}
+
+// relatives returns the evaluations that e's links lead to, nearest first.
+func (c *call) relatives(e *model.Evaluation) []*model.Evaluation {
+	found, seen := []*model.Evaluation{e}, map[model.ID]bool{e.ID: true}
+	for i := 0; i < len(found); i++ {
+		for _, id := range []model.ID{found[i].Previous, found[i].Blocked} {
+			if next := c.state.Eval(id); next != nil && !seen[id] {
+				found, seen[id] = append(found, next), true
+			}
+		}
+	}
+	return found[1:]
+}
+
+func listEvals(c *call, _ state.Table) (listing[model.Evaluation], error) {
+	in, err := c.scope()
+	var l listing[model.Evaluation]
+	if c.params.Get("prefix") != "" && !c.params.flag("reverse") {
+		l = listByID(c, c.state.Evals, evalID)
+	} else {
+		l = c.evalsByAge()
+	}
+	job, status := c.params.Get("job"), model.EvalStatus(c.params.Get("status"))
+	l.rows = where(l.rows, func(e *model.Evaluation) bool {
+		return in.has(e.Job.Namespace) && (job == "" || e.Job.ID == job) && (status == "" || e.Status == status)
+	})
+	return c.asEvals(l), err
+}
+
+// evalsByAge has tokens of the form INDEX.ID.
+func (c *call) evalsByAge() listing[model.Evaluation] {
+	token, reverse := c.params.Get("next_token"), c.params.flag("reverse")
+	index, id := c.params.indexToken(token)
+	if reverse && token == "" {
+		index = math.MaxUint64
+	}
+	rows := c.state.EvalsByAge(index, id, reverse)
+	if prefix := c.params.Get("prefix"); prefix != "" {
+		first, last, ok := idRange(prefix)
+		rows = where(rows, func(e *model.Evaluation) bool { return ok && !e.ID.Less(first) && !last.Less(e.ID) })
+	}
+	return listing[model.Evaluation]{
+		rows: rows, reversible: true,
+		token: func(e *model.Evaluation) string { return fmt.Sprintf("%d.%s", e.CreateIndex, e.ID) },
+	}
+}
+
+func (c *call) asEvals(l listing[model.Evaluation]) listing[model.Evaluation] {
+	l.item, l.whole = shown(c.view.Eval), shown(c.view.Eval)
+	return l
+}
+
+func countEvals(c *call, t state.Table) (*api.EvalCountResponse, error) {
+	l, err := listEvals(c, t)
+	if err != nil {
+		return nil, err
+	}
+	out := new(api.EvalCountResponse)
+	return out, l.filter(c, func(*model.Evaluation) bool {
+		out.Count++
+		return true
+	})
+}
+
+func listJobEvals(c *call, jobs runs) (listing[model.Evaluation], error) {
+	return c.asEvals(listMembers(c, membersOf(jobs, c.state.JobEvals, evalID), evalID)), nil
+}

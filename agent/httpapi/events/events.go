@@ -1,0 +1,163 @@
+package events
+
+import (
+	"iter"
+
+	"github.com/hashicorp/nomad/api"
+
+	"drover/agent/httpapi/view"
+	"drover/internal/model"
+	"drover/internal/state"
+	"drover/internal/wire/rest"
+	"drover/nodepool"
+)
+
+// Event is one change to one object.
+type Event struct {
+	Topic      api.Topic
+	Type       string
+	Key        string
+	Namespace  string
+	FilterKeys []string
+	Index      uint64
+	Payload    Payload
+
+	// Owner is the object's namespace, or 0 if it belongs to the cluster.
+	Owner  model.NamespaceID `json:"-"`
+	render func() (Payload, error)
+}
+
+// Payload holds the object as the change left it, or as it was when deleted.
+type Payload struct {
+	Job        *api.Job        `json:",omitempty"`
+	Allocation *api.Allocation `json:",omitempty"`
+	Evaluation *api.Evaluation `json:",omitempty"`
+	Node       *rest.Node      `json:",omitempty"`
+	NodePool   *api.NodePool   `json:",omitempty"`
+	Deleted    bool            `json:",omitempty"`
+}
+
+// Render fills in the Payload, which is most of an event's cost.
+func (e *Event) Render() (err error) {
+	e.Payload, err = e.render()
+	return err
+}
+
+// Events yields the events of the batch in order, without their payloads.
+func (b Batch) Events() iter.Seq[*Event] {
+	return func(yield func(*Event) bool) {
+		t := teller{view.Of(b.State)}
+		for _, entry := range b.Entries {
+			for _, c := range entry.Namespaces {
+				t.Remember(c.Row())
+			}
+		}
+		for _, entry := range b.Entries {
+			emit := func(e *Event) bool {
+				e.Index, e.Namespace = entry.Index, t.NamespaceName(e.Owner)
+				return yield(e)
+			}
+			more := tell(entry.Pools, t.pool, emit) && tell(entry.Nodes, t.node, emit) &&
+				tell(entry.Jobs, t.job, emit) && tell(entry.Evals, t.eval, emit) && tell(entry.Allocs, t.alloc, emit)
+			if !more {
+				return
+			}
+		}
+	}
+}
+
+func tell[T any](changes []state.Change[T], describe func(state.Change[T]) *Event, emit func(*Event) bool) bool {
+	for _, c := range changes {
+		if e := describe(c); e != nil && !emit(e) {
+			return false
+		}
+	}
+	return true
+}
+
+// teller's methods return nil for a change that makes no event.
+type teller struct{ *view.View }
+
+func (t teller) job(c state.Change[state.JobRecord]) *Event {
+	job := c.Row().Job
+	e := &Event{Topic: api.TopicJob, Key: job.ID, Owner: job.Namespace}
+	switch {
+	case c.New == nil:
+		e.Type = "JobDeregistered"
+	case c.Old == nil, c.Old.Job != job && !job.Stop:
+		e.Type = "JobRegistered"
+	case c.Old.Job != job:
+		e.Type = "JobDeregistered"
+	case c.Old.Status == c.New.Status:
+		return nil
+	// Nomad names a change of status after what caused it.
+	case c.Old.PlanIndex != c.New.PlanIndex:
+		e.Type = "PlanResult"
+	default:
+		e.Type = "AllocationUpdated"
+	}
+	e.render = func() (Payload, error) {
+		out, err := t.JobAsOf(job, c.New)
+		return Payload{Job: out, Deleted: c.New == nil}, err
+	}
+	return e
+}
+
+func (t teller) alloc(c state.Change[model.Allocation]) *Event {
+	a := c.New
+	if a == nil {
+		return nil
+	}
+	e := &Event{Topic: api.TopicAllocation, Type: "AllocationUpdated", Key: a.ID.String(), Owner: a.Job.Namespace, FilterKeys: []string{a.Job.ID}}
+	if c.Old == nil || c.Old.Stop != a.Stop || c.Old.Job != a.Job {
+		e.Type = "PlanResult"
+	}
+	e.render = func() (Payload, error) {
+		out, err := t.AllocWithoutJob(a)
+		return Payload{Allocation: out}, err
+	}
+	return e
+}
+
+func (t teller) eval(c state.Change[model.Evaluation]) *Event {
+	eval := c.New
+	if eval == nil {
+		return nil
+	}
+	e := &Event{Topic: api.TopicEvaluation, Type: "EvaluationUpdated", Key: eval.ID.String(), Owner: eval.Job.Namespace, FilterKeys: []string{eval.Job.ID}}
+	switch {
+	case c.Old == nil && eval.Trigger == model.TriggerRegister:
+		e.Type = "JobRegistered"
+	case c.Old == nil && eval.Trigger == model.TriggerDeregister:
+		e.Type = "JobDeregistered"
+	}
+	e.render = func() (Payload, error) { return Payload{Evaluation: t.Eval(eval)}, nil }
+	return e
+}
+
+func (t teller) node(c state.Change[model.Node]) *Event {
+	e := &Event{Topic: api.TopicNode, Key: c.Row().ID.String()}
+	switch was, now := c.Old, c.New; {
+	case now == nil:
+		e.Type = "NodeDeregistration"
+	case was == nil, was.Info != now.Info:
+		e.Type = "NodeRegistration"
+	case was.Drain != now.Drain:
+		e.Type = "NodeDrain"
+	case was.Ineligible != now.Ineligible:
+		e.Type = "NodeEligibility"
+	default:
+		e.Type = "NodeStreamEvent"
+	}
+	e.render = func() (Payload, error) { return Payload{Node: t.Node(c.Row()), Deleted: c.New == nil}, nil }
+	return e
+}
+
+func (teller) pool(c state.Change[nodepool.Pool]) *Event {
+	e := &Event{Topic: api.TopicNodePool, Type: "NodePoolUpserted", Key: c.Row().Name}
+	if c.New == nil {
+		e.Type = "NodePoolDeleted"
+	}
+	e.render = func() (Payload, error) { return Payload{NodePool: view.Pool(c.Row()), Deleted: c.New == nil}, nil }
+	return e
+}

@@ -1,0 +1,146 @@
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"drover/agent/server"
+)
+
+const (
+	leaderPatience = 5 * time.Second // how long a request waits for there to be a leader
+	retryPause     = 50 * time.Millisecond
+	// answerGrace lets a leader that steps down still say what became of a write.
+	answerGrace = 500 * time.Millisecond
+)
+
+var errNoLeader = unavailablef("No cluster leader")
+
+// viaLeader calls here if this server leads, and otherwise there with the leader's
+// address. It tries again for as long as nothing can have been written.
+func (c *call) viaLeader(here func() error, there func(ctx context.Context, leader string) error) error {
+	giveUp := time.Now().Add(leaderPatience)
+	for {
+		changed := c.config.Server.Cluster().LeaderChanged()
+		leader, self, err := c.awaitLeader(giveUp)
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		switch {
+		case closed(changed): // while we waited, so it would not tell of the next change
+			err = server.ErrNotLeader
+		case self:
+			c.deposed = changed
+			err = here()
+			c.deposed = nil
+		case c.fromPeer:
+			return failf(http.StatusMisdirectedRequest, "this server is not the leader")
+		default:
+			err = c.untilLeaderChanges(changed, func(ctx context.Context) error { return there(ctx, leader) })
+		}
+		if !c.mayRetry(err) {
+			return err
+		}
+		if _, unsent := errors.AsType[notSent](err); !unsent {
+			giveUp = giveUp.Add(time.Since(began)) // a blocking query's wait is not spent patience
+		}
+		if time.Now().After(giveUp) {
+			return fmt.Errorf("%w: %w", errNoLeader, err)
+		}
+		select {
+		case <-changed:
+		case <-time.After(retryPause):
+		case <-c.ctx.Done():
+			return c.abandoned()
+		}
+	}
+}
+
+func (c *call) awaitLeader(giveUp time.Time) (addr string, self bool, err error) {
+	ctx, cancel := context.WithDeadline(c.ctx, giveUp)
+	defer cancel()
+	if addr, self, err = c.config.Server.AwaitLeader(ctx); err != nil {
+		return "", false, errNoLeader
+	}
+	return addr, self, nil
+}
+
+func closed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}
+
+// untilLeaderChanges abandons a request to a leader that is one no longer, since
+// one that is cut off never answers.
+func (c *call) untilLeaderChanges(changed <-chan struct{}, request func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	grace := answerGrace
+	if c.route.repeatable() {
+		grace = 0
+	}
+	go func() {
+		select {
+		case <-changed:
+			time.AfterFunc(grace, cancel)
+		case <-ctx.Done():
+		}
+	}()
+	return request(ctx)
+}
+
+func (c *call) mayRetry(err error) bool {
+	if err == nil || c.w.status != 0 || c.ctx.Err() != nil {
+		return false
+	}
+	if _, unsent := errors.AsType[notSent](err); unsent {
+		return true
+	}
+	if _, lost := errors.AsType[noAnswer](err); lost {
+		return c.route.repeatable()
+	}
+	return errors.Is(err, server.ErrNotLeader) || errors.Is(err, raft.ErrNotLeader)
+}
+
+// forward has the leader answer the call.
+func (c *call) forward(ctx context.Context, leader string) error {
+	body := io.Reader(bytes.NewReader(c.body))
+	if c.route.rawBody {
+		body = c.r.Body
+	}
+	return c.spentIfRaw(c.relay(ctx, c.upstream, leader, body))
+}
+
+// spentIfRaw keeps an unbuffered request from being tried again with what is left of its body.
+func (c *call) spentIfRaw(err error) error {
+	if c.route.rawBody && (errors.Is(err, server.ErrNotLeader) || errors.Is(err, raft.ErrNotLeader)) {
+		return unavailablef("the leader changed, and nothing was written: try again")
+	}
+	return err
+}
+
+// leaderContact says how stale this server's state may be.
+func (c *call) leaderContact() (known bool, since time.Duration) {
+	r := c.config.Server.Cluster().Raft()
+	if r.State() == raft.Leader {
+		return true, 0
+	}
+	leader, _ := r.LeaderWithID()
+	last := r.LastContact()
+	if last.IsZero() {
+		last = c.started
+	}
+	return leader != "", time.Since(last)
+}

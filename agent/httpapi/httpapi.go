@@ -1,0 +1,88 @@
+// Package httpapi serves Nomad's /v1 HTTP API.
+//
+// Each endpoint is declared once, in routes.go, with the permission it needs.
+// One wrapper (serve.go) authenticates, forwards and reports errors for all of
+// them, and the constructors in endpoint.go block, page, filter and encode.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"drover/agent/httpapi/events"
+	"drover/agent/server"
+	"drover/internal/model"
+)
+
+// Config describes the agent whose API is served.
+type Config struct {
+	// Server is nil on an agent that is only a client. That one passes requests on
+	// over DialServers, and has no use for ACL, MaxJobCount or Events.
+	Server      *server.Server
+	DialServers func(context.Context) (net.Conn, error)
+
+	ACL         bool
+	MaxJobCount int            // allocations in one job; 0: compile.DefaultMaxCount
+	Events      *events.Buffer // fed by the server's OnCommit; nil: no event stream
+
+	Metrics    prometheus.Gatherer   // what /v1/metrics shows; nil: it is off
+	Registerer prometheus.Registerer // takes the API's own metrics; may be nil
+	Debug      bool                  // serve /debug/pprof
+	Headers    map[string]string     // added to every response
+	Logger     *slog.Logger
+	Self       Self
+}
+
+// Self is what an agent says of itself.
+type Self struct {
+	Name, Region, Datacenter, Version string
+
+	// These are nil on an agent without a client.
+	NodeID       func() model.ID // zero until the node has joined
+	ClientHealth func() error
+}
+
+// Handler serves an agent's HTTP port, and a server's NodeAPIListener. A blocking
+// query or a stream ends when its request's context does.
+type Handler struct {
+	config   Config
+	started  time.Time
+	router   *router
+	meters   *meters
+	upstream *http.Transport // to the leader; on a client, to its servers
+	nodes    *http.Transport
+}
+
+// New returns the API of an agent.
+func New(config Config) *Handler {
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	h := &Handler{config: config, started: time.Now(), router: newRouter(routes()), meters: newMeters(config.Registerer)}
+	h.upstream, h.nodes = newTransport(h.dialUpstream), newTransport(h.dialNode)
+	h.nodes.DisableKeepAlives = true // a new stream costs less than an idle one for each node
+	return h
+}
+
+// ServeHTTP answers a request here, or has the leader answer it.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.serve(w, r, false) }
+
+// Peers returns the handler for a server's PeerListener. It forwards nothing, so
+// two servers that disagree on the leader cannot pass a request back and forth.
+func (h *Handler) Peers() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, true) })
+}
+
+// Close drops idle connections to servers.
+func (h *Handler) Close() { h.upstream.CloseIdleConnections() }
+
+func (h *Handler) localNode() model.ID {
+	if h.config.Self.NodeID == nil {
+		return model.ID{}
+	}
+	return h.config.Self.NodeID()
+}

@@ -1,0 +1,178 @@
+package httpapi
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/jobdiff"
+	"drover/internal/model"
+	"drover/internal/refusal"
+	"drover/internal/state"
+	"drover/namespace"
+)
+
+// jobKey names the job in the path, and authorises the caller on its namespace.
+func (c *call) jobKey() (model.JobKey, error) {
+	ns, err := c.namespaceNamed(c.params.namespace())
+	return model.JobKey{Namespace: ns, ID: c.name}, err
+}
+
+// theJobsActivity changes with the job, and with any of its allocations or evaluations.
+func theJobsActivity(c *call) (*state.JobRecord, mark, error) {
+	key, err := c.jobKey()
+	if err != nil {
+		return nil, mark{}, err
+	}
+	if record := c.state.Job(key); record != nil {
+		return record, mark{record.ModifyIndex, state.Topic{Job: key}}, nil
+	}
+	at := c.tableMark(state.Jobs)
+	if key.Namespace != 0 {
+		at.topic = state.Topic{Job: key}
+	}
+	return nil, at, notFound("job")
+}
+
+// theJob changes only with the job's version or status.
+func theJob(c *call) (*state.JobRecord, mark, error) {
+	record, at, err := theJobsActivity(c)
+	if err == nil {
+		at.index = record.StatusIndex
+	}
+	return record, at, err
+}
+
+func showJob(c *call, record *state.JobRecord) (*api.Job, error) { return c.view.Job(record.Job) }
+
+func showSummary(c *call, record *state.JobRecord) (*api.JobSummary, error) {
+	return c.view.Summary(record), nil
+}
+
+func showScale(c *call, record *state.JobRecord) (*api.JobScaleStatusResponse, error) {
+	return c.view.Scale(record), nil
+}
+
+func showVersions(c *call, record *state.JobRecord) (*api.JobVersionsResponse, error) {
+	if c.params.Get("diff_tag") != "" {
+		return nil, refusal.Invalid.Errorf("diff_tag is not supported by Drover, which does not tag versions: use diff_version")
+	}
+	out := new(api.JobVersionsResponse)
+	for _, version := range record.Versions() {
+		job, err := c.view.Job(version)
+		if err != nil {
+			return nil, err
+		}
+		out.Versions = append(out.Versions, job)
+	}
+	if c.params.Get("diff_version") != "" {
+		wanted := c.params.number("diff_version")
+		base := slices.IndexFunc(out.Versions, func(job *api.Job) bool { return *job.Version == wanted })
+		if base < 0 {
+			return nil, refusal.NotFound.Errorf("version %d of the job not found", wanted)
+		}
+		for _, job := range out.Versions {
+			out.Diffs = append(out.Diffs, jobdiff.Diff(out.Versions[base], job))
+		}
+	} else if c.params.flag("diffs") {
+		for i, older := range out.Versions[1:] {
+			out.Diffs = append(out.Diffs, jobdiff.Diff(older, out.Versions[i]))
+		}
+	}
+	return out, nil
+}
+
+// A rollout is recorded on its allocations, so no job has a deployment.
+func noDeployment(*call, runs) (*api.Deployment, error) { return nil, nil }
+
+// emptyList lists deployments or services, of which Drover has none.
+func emptyList[S any](*call, S) ([]nothing, error) { return []nothing{}, nil }
+
+func listJobs(c *call, _ state.Table) (listing[state.JobRecord], error) {
+	in, err := c.scope()
+	return c.jobListing(in), err
+}
+
+// jobListing is in order of namespace and then ID, and its tokens are NAMESPACE.ID.
+func (c *call) jobListing(in scope) listing[state.JobRecord] {
+	fromNamespace, fromID, found := strings.Cut(c.params.Get("next_token"), ".")
+	if !found && fromNamespace != "" {
+		c.params.refuse("next_token", wantToken)
+	}
+	withMeta := c.params.flag("meta")
+	return listing[state.JobRecord]{
+		rows: each(in.namespaces(fromNamespace), func(ns *namespace.Namespace) iter.Seq[*state.JobRecord] {
+			if ns.Name == fromNamespace {
+				return c.jobsIn(ns, c.params.Get("prefix"), fromID)
+			}
+			return c.jobsIn(ns, c.params.Get("prefix"), "")
+		}),
+		token: func(r *state.JobRecord) string { return c.view.NamespaceName(r.Job.Namespace) + "." + r.Job.ID },
+		item:  func(r *state.JobRecord) (any, error) { return c.view.JobStub(r, withMeta) },
+		whole: func(r *state.JobRecord) (any, error) { return c.view.Job(r.Job) },
+	}
+}
+
+func (c *call) jobsIn(ns *namespace.Namespace, prefix, token string) iter.Seq[*state.JobRecord] {
+	from := func(id string) iter.Seq[*state.JobRecord] {
+		return c.state.NamespaceJobs(model.JobKey{Namespace: ns.ID, ID: id})
+	}
+	return byName(from, jobID, prefix, token)
+}
+
+func jobID(r *state.JobRecord) string { return r.Job.ID }
+
+// runs is the jobs that have had one ID, oldest first, each as any of its versions.
+type runs []*model.Job
+
+// theJobsRuns is the job in the path. With ?all, or when there is none, it takes
+// in the purged jobs of that ID which have left allocations behind.
+func theJobsRuns(c *call) (runs, mark, error) {
+	record, at, err := theJobsActivity(c)
+	if err == nil && !c.params.flag("all") {
+		return runs{record.Job}, at, nil
+	}
+	key, err := c.jobKey()
+	if err != nil {
+		return nil, mark{}, err
+	}
+	var found runs
+	for job := range c.jobsWithAllocs(key.Namespace) {
+		if job.ID == key.ID && c.state.RecordOf(job) == nil {
+			found = append(found, job)
+		}
+	}
+	if record != nil {
+		found = append(found, record.Job)
+	}
+	if record == nil && found != nil {
+		at = c.tableMark(state.Allocs) // a purged job's topic stays silent
+	}
+	return found, at, nil
+}
+
+// jobsWithAllocs seeks from each job's first allocation to the next job's.
+func (c *call) jobsWithAllocs(ns model.NamespaceID) iter.Seq[*model.Job] {
+	return func(yield func(*model.Job) bool) {
+		for next, more := uint64(0), true; more; {
+			more = false
+			for a := range c.state.NamespaceAllocs(ns, next, model.ID{}) {
+				next, more = a.Job.CreateIndex+1, yield(a.Job)
+				break
+			}
+		}
+	}
+}
+
+// membersOf yields the allocations or evaluations of several runs in order of ID.
+func membersOf[Row any](jobs runs, of func(*model.Job) iter.Seq[*Row], id func(*Row) model.ID) iter.Seq[*Row] {
+	if len(jobs) == 1 {
+		return of(jobs[0])
+	}
+	return slices.Values(slices.SortedFunc(each(slices.Values(jobs), of), func(a, b *Row) int {
+		x, y := id(a), id(b)
+		return slices.Compare(x[:], y[:])
+	}))
+}

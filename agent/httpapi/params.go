@@ -1,0 +1,56 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/url"
+	"strconv"
+	"time"
+
+	"drover/internal/refusal"
+	"drover/namespace"
+)
+
+// params is a query string. It keeps the first bad value that is read from it as
+// err, which stops the call before it commits or answers anything.
+type params struct {
+	url.Values
+	err error
+}
+
+func (p *params) refuse(name, want string) {
+	if p.err == nil {
+		p.err = refusal.Invalid.Errorf("invalid parameter %s=%.64q: want %s", name, p.Get(name), want)
+	}
+}
+
+func (p *params) namespace() string { return cmp.Or(p.Get("namespace"), namespace.DefaultName) }
+
+// flag reads a switch, which is on when given without a value.
+func (p *params) flag(name string) bool {
+	if p.Get(name) == "" {
+		return p.Has(name)
+	}
+	on, err := strconv.ParseBool(p.Get(name))
+	if err != nil {
+		p.refuse(name, "true or false")
+	}
+	return on
+}
+
+func (p *params) number(name string) uint64 {
+	n, err := strconv.ParseUint(cmp.Or(p.Get(name), "0"), 10, 64)
+	if err != nil {
+		p.refuse(name, "a whole number")
+		return 0
+	}
+	return n
+}
+
+func (p *params) duration(name string) time.Duration {
+	d, err := time.ParseDuration(cmp.Or(p.Get(name), "0"))
+	if err != nil || d < 0 {
+		p.refuse(name, "a duration such as 30s")
+		return 0
+	}
+	return d
+}

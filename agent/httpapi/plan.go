@@ -1,0 +1,70 @@
+package httpapi
+
+import (
+	"github.com/hashicorp/nomad/api"
+
+	"drover/agent/httpapi/view"
+	"drover/internal/compile"
+	"drover/internal/jobdiff"
+	"drover/internal/model"
+	"drover/internal/state"
+	"drover/scheduler"
+)
+
+func planJob(c *call, in *api.JobPlanRequest) (*api.JobPlanResponse, error) {
+	opts, err := c.admit(in.Job, in.WriteRequest)
+	if err != nil {
+		return nil, err
+	}
+	job, warnings, err := compile.Job(in.Job, opts)
+	if err != nil {
+		return nil, err
+	}
+	if err := (&state.RegisterJob{Job: job}).Check(c.state); err != nil {
+		return nil, err
+	}
+	forecast, err := c.config.Server.DryRun(job)
+	if err != nil {
+		return nil, err
+	}
+	out := &api.JobPlanResponse{
+		Annotations:    &api.PlanAnnotations{DesiredTGUpdates: desiredUpdates(forecast)},
+		FailedTGAllocs: view.Failures(forecast.Shortfalls),
+		Warnings:       joinWarnings(warnings),
+	}
+	var current *model.Job
+	if record := c.state.Job(job.JobKey); record != nil {
+		current, out.JobModifyIndex = record.Job, record.Job.ModifyIndex
+	}
+	if in.Diff {
+		out.Diff, err = planDiff(current, job, out.Annotations.DesiredTGUpdates)
+	}
+	return out, err
+}
+
+func desiredUpdates(forecast *scheduler.Forecast) map[string]*api.DesiredUpdates {
+	updates := make(map[string]*api.DesiredUpdates, len(forecast.Groups))
+	for name, t := range forecast.Groups {
+		updates[name] = &api.DesiredUpdates{
+			Ignore: uint64(t.Ignore), Place: uint64(t.Place), Stop: uint64(t.Stop), Migrate: uint64(t.Migrate),
+			InPlaceUpdate: uint64(t.InPlace), DestructiveUpdate: uint64(t.Destructive),
+		}
+	}
+	return updates
+}
+
+func planDiff(current, next *model.Job, updates map[string]*api.DesiredUpdates) (*api.JobDiff, error) {
+	now, err := compile.Source(next)
+	if err != nil {
+		return nil, err
+	}
+	var was *api.Job
+	if current != nil {
+		if was, err = compile.Source(current); err != nil {
+			return nil, err
+		}
+	}
+	diff := jobdiff.Diff(was, now)
+	jobdiff.Annotate(diff, updates)
+	return diff, nil
+}

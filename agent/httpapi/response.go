@@ -1,0 +1,133 @@
+package httpapi
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"drover/internal/refusal"
+)
+
+const (
+	// writeTimeout is how long a reader of a long answer may take no bytes.
+	writeTimeout = 30 * time.Second
+	// statusAbandoned, as in nginx, counts the requests whose caller went away.
+	statusAbandoned = 499
+)
+
+var (
+	compact = jsonv1.DefaultOptionsV1()
+	pretty  = json.JoinOptions(compact, jsontext.WithIndent("    "))
+)
+
+// nothing is the answer of an endpoint that sends no body.
+type nothing struct{}
+
+// response remembers the status that was sent.
+type response struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *response) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *response) Write(p []byte) (int, error) {
+	if w.status == 0 {
+		w.status = http.StatusOK
+	}
+	return w.ResponseWriter.Write(p)
+}
+
+func (w *response) setIndex(index uint64) {
+	w.Header().Set("X-Nomad-Index", strconv.FormatUint(index, 10))
+}
+
+// impatient drops a reader that stops reading, which would otherwise pin a snapshot for ever.
+type impatient struct{ w *response }
+
+func (i impatient) Write(p []byte) (int, error) {
+	_ = http.NewResponseController(i.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // or there is just no timeout
+	n, err := i.w.Write(p)
+	if err != nil {
+		err = failure{err, statusAbandoned}
+	}
+	return n, err
+}
+
+func (c *call) encoding() json.Options {
+	if c.params.flag("pretty") {
+		return pretty
+	}
+	return compact
+}
+
+func (c *call) reply(value any) error { return c.replyWith(http.StatusOK, value) }
+
+func (c *call) replyWith(status int, value any) error {
+	encoding := c.encoding()
+	if _, silent := value.(nothing); silent || c.params.err != nil {
+		return c.params.err
+	}
+	body, err := json.Marshal(value, encoding)
+	if err != nil {
+		return err
+	}
+	body = append(body, '\n')
+	c.w.Header().Set("Content-Type", "application/json")
+	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	c.w.WriteHeader(status)
+	_, err = impatient{c.w}.Write(body)
+	return err
+}
+
+// failure is an error with a status that no kind of refusal stands for.
+type failure struct {
+	error
+	status int
+}
+
+func failf(status int, format string, args ...any) error {
+	return failure{fmt.Errorf(format, args...), status}
+}
+
+func unavailablef(format string, args ...any) error {
+	return failf(http.StatusServiceUnavailable, format, args...)
+}
+
+var statuses = [...]int{
+	refusal.None:     http.StatusInternalServerError,
+	refusal.Invalid:  http.StatusBadRequest,
+	refusal.NotFound: http.StatusNotFound,
+	refusal.Conflict: http.StatusConflict,
+	refusal.Denied:   http.StatusForbidden,
+}
+
+func (c *call) fail(err error) {
+	status := statuses[refusal.KindOf(err)]
+	if f, ok := errors.AsType[failure](err); ok {
+		status = f.status
+	}
+	if status == http.StatusInternalServerError && c.ctx.Err() != nil {
+		status = statusAbandoned
+	}
+	if status == http.StatusInternalServerError {
+		c.config.Logger.Error("request failed", "method", c.r.Method, "path", c.r.URL.Path, "error", err)
+	}
+	if c.w.status != 0 {
+		panic(http.ErrAbortHandler) // so that half an answer cannot pass for a whole one
+	}
+	c.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	c.w.WriteHeader(status)
+	fmt.Fprint(c.w, err)
+}

@@ -1,0 +1,85 @@
+package httpapi
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"drover/internal/refusal"
+)
+
+// router finds the route of a request. http.ServeMux will not do, because Nomad's
+// paths overlap in ways that it rejects: node/{id}/drain and node/pool/{name}.
+type router struct {
+	exact map[string]*resource
+	named []*resource // longest prefix first
+}
+
+// resource is the routes of one path, which has at most one {name} or {name...}.
+type resource struct {
+	prefix, suffix string
+	slashes        bool // the name may hold unescaped ones
+	methods        map[string]*route
+}
+
+func newRouter(routes []route) *router {
+	r := &router{exact: map[string]*resource{}}
+	byPath := map[string]*resource{}
+	for _, route := range routes {
+		method, path, _ := strings.Cut(route.pattern, " ")
+		if byPath[path] == nil {
+			byPath[path] = r.add(path)
+		}
+		byPath[path].methods[method] = &route
+		if method == http.MethodPut {
+			byPath[path].methods[http.MethodPost] = &route
+		}
+	}
+	slices.SortStableFunc(r.named, func(a, b *resource) int { return cmp.Compare(len(b.prefix), len(a.prefix)) })
+	return r
+}
+
+func (r *router) add(path string) *resource {
+	prefix, rest, named := strings.Cut(path, "{")
+	name, suffix, _ := strings.Cut(rest, "}")
+	res := &resource{prefix, suffix, strings.HasSuffix(name, "..."), map[string]*route{}}
+	if named {
+		r.named = append(r.named, res)
+	} else {
+		r.exact[path] = res
+	}
+	return res
+}
+
+// find returns the route, and the name or ID that the path holds.
+func (r *router) find(w http.ResponseWriter, req *http.Request) (*route, string, error) {
+	res, name := r.match(req.URL.EscapedPath())
+	if res == nil {
+		return nil, "", refusal.NotFound.Errorf("%.200q is not supported by Drover", req.URL.Path)
+	}
+	route := res.methods[req.Method]
+	if route == nil {
+		allowed := strings.Join(slices.Sorted(maps.Keys(res.methods)), ", ")
+		w.Header().Set("Allow", allowed)
+		return nil, "", failf(http.StatusMethodNotAllowed, "method %.20s on %.200q is not supported by Drover: use %s", req.Method, req.URL.Path, allowed)
+	}
+	name, err := url.PathUnescape(name)
+	return route, name, err
+}
+
+func (r *router) match(path string) (*resource, string) {
+	if res := r.exact[path]; res != nil {
+		return res, ""
+	}
+	for _, res := range r.named {
+		name, starts := strings.CutPrefix(path, res.prefix)
+		name, ends := strings.CutSuffix(name, res.suffix)
+		if starts && ends && name != "" && (res.slashes || !strings.Contains(name, "/")) {
+			return res, name
+		}
+	}
+	return nil, ""
+}

@@ -1,0 +1,127 @@
+package httpapi
+
+import (
+	"slices"
+
+	"drover/acl"
+	"drover/internal/state"
+)
+
+// routes is the whole API. A route is answered by the leader unless it says otherwise.
+func routes() []route {
+	return slices.Concat(jobRoutes(), schedulingRoutes(), nodeRoutes(), tenancyRoutes(), clientRoutes(), clusterRoutes())
+}
+
+func jobRoutes() []route {
+	return []route{
+		list("GET /v1/jobs", acl.ListJobs, table(state.Jobs), listJobs),
+		send("PUT /v1/jobs", acl.SubmitJob, registerJob),
+		send("PUT /v1/jobs/parse", acl.ParseJob, parseJob).on(anyServer),
+		send("PUT /v1/validate/job", acl.ReadJob, validateJob),
+		read("GET /v1/job/{id}", acl.ReadJob, theJob, showJob),
+		send("PUT /v1/job/{id}", acl.SubmitJob, registerJob),
+		do("DELETE /v1/job/{id}", acl.SubmitJob, stopJob),
+		send("PUT /v1/job/{id}/plan", acl.SubmitJob, planJob),
+		read("GET /v1/job/{id}/summary", acl.ReadJob, theJobsActivity, showSummary),
+		read("GET /v1/job/{id}/scale", acl.ReadJob, theJobsActivity, showScale),
+		read("GET /v1/job/{id}/versions", acl.ReadJob, theJob, showVersions),
+		list("GET /v1/job/{id}/allocations", acl.ReadJob, theJobsRuns, listJobAllocs),
+		list("GET /v1/job/{id}/evaluations", acl.ReadJob, theJobsRuns, listJobEvals),
+		read("GET /v1/job/{id}/deployment", acl.ReadJob, theJobsRuns, noDeployment),
+		read("GET /v1/job/{id}/deployments", acl.ReadJob, theJobsRuns, emptyList),
+		read("GET /v1/deployments", acl.ReadJob, table(state.Jobs), emptyList),
+	}
+}
+
+func schedulingRoutes() []route {
+	return []route{
+		list("GET /v1/allocations", acl.ReadJob, table(state.Allocs), listAllocs),
+		read("GET /v1/allocation/{id}", acl.ReadJob, theAlloc, showAlloc),
+		do("PUT /v1/allocation/{id}/stop", acl.AllocLifecycle, stopAlloc),
+		read("GET /v1/allocation/{id}/checks", acl.ReadJob, theAlloc, noChecks),
+		read("GET /v1/allocation/{id}/services", acl.ReadJob, theAlloc, emptyList),
+		list("GET /v1/evaluations", acl.ReadJob, table(state.Evals), listEvals),
+		read("GET /v1/evaluations/count", acl.ReadJob, table(state.Evals), countEvals),
+		read("GET /v1/evaluation/{id}", acl.ReadJob, theEval, showEval),
+		list("GET /v1/evaluation/{id}/allocations", acl.ReadJob, theEvalsJob, listEvalAllocs),
+		send("PUT /v1/search", acl.ReadJob, search).on(leaderUnlessStale),
+		handle("GET /v1/event/stream", acl.ReadJob, streamEvents).on(anyServer),
+	}
+}
+
+func nodeRoutes() []route {
+	return []route{
+		list("GET /v1/nodes", acl.ReadNode, table(state.Nodes), listNodes),
+		read("GET /v1/node/{id}", acl.ReadNode, theNode, showNode),
+		list("GET /v1/node/{id}/allocations", acl.ReadNode, theNodesWork, listNodeAllocs),
+		send("PUT /v1/node/{id}/drain", acl.WriteNode, drainNode),
+		send("PUT /v1/node/{id}/eligibility", acl.WriteNode, setEligibility),
+		do("PUT /v1/node/{id}/purge", acl.WriteNode, purgeNode),
+		list("GET /v1/node/join-tokens", acl.ManageJoinTokens, table(state.JoinTokens), listJoinTokens),
+		send("PUT /v1/node/join-tokens", acl.ManageJoinTokens, createJoinToken),
+		do("DELETE /v1/node/join-token/{id}", acl.ManageJoinTokens, revokeJoinToken),
+	}
+}
+
+func tenancyRoutes() []route {
+	return []route{
+		list("GET /v1/namespaces", acl.ReadNamespace, table(state.Namespaces), listNamespaces),
+		send("PUT /v1/namespace", acl.ManageNamespaces, putNamespace),
+		read("GET /v1/namespace/{name...}", acl.ReadNamespace, theNamespace, showNamespace),
+		send("PUT /v1/namespace/{name...}", acl.ManageNamespaces, putNamespace),
+		do("DELETE /v1/namespace/{name...}", acl.ManageNamespaces, deleteNamespace),
+		list("GET /v1/node/pools", acl.ReadPool, table(state.Pools), listPools),
+		send("PUT /v1/node/pools", acl.WritePool, putPool),
+		read("GET /v1/node/pool/{name}", acl.ReadPool, thePool(state.Pools), showPool),
+		send("PUT /v1/node/pool/{name}", acl.WritePool, putPool),
+		do("DELETE /v1/node/pool/{name}", acl.DeletePool, deletePool),
+		list("GET /v1/node/pool/{name}/nodes", acl.ReadPool, thePool(state.Nodes), listPoolNodes),
+		list("GET /v1/node/pool/{name}/jobs", acl.ReadPool, thePool(state.Jobs), listPoolJobs),
+	}
+}
+
+func clientRoutes() []route {
+	return []route{
+		handle("GET /v1/client/fs/ls/{id}", acl.ReadFS, askAllocsNode),
+		handle("GET /v1/client/fs/stat/{id}", acl.ReadFS, askAllocsNode),
+		handle("GET /v1/client/fs/cat/{id}", acl.ReadFS, askAllocsNode),
+		handle("GET /v1/client/fs/readat/{id}", acl.ReadFS, askAllocsNode),
+		handle("GET /v1/client/fs/stream/{id}", acl.ReadFS, askAllocsNode),
+		handle("GET /v1/client/fs/logs/{id}", acl.ReadLogs, askAllocsNode),
+		handle("GET /v1/client/allocation/{id}/stats", acl.ReadJob, askAllocsNode),
+		handle("PUT /v1/client/allocation/{id}/restart", acl.AllocLifecycle, askAllocsNode),
+		handle("PUT /v1/client/allocation/{id}/signal", acl.AllocLifecycle, askAllocsNode),
+		handle("GET /v1/client/allocation/{id}/gc", acl.SubmitJob, askAllocsNode),
+		handle("PUT /v1/client/allocation/{id}/gc", acl.SubmitJob, askAllocsNode),
+		read("GET /v1/client/allocation/{id}/checks", acl.ReadJob, theAlloc, noChecks),
+		handle("GET /v1/client/stats", acl.ReadNode, askNode).on(namedNode),
+		handle("GET /v1/client/metadata", acl.ReadNode, askNode).on(namedNode),
+		handle("PUT /v1/client/metadata", acl.WriteNode, setNodeMeta).on(namedNode),
+		handle("GET /v1/client/gc", acl.WriteNode, askNode).on(namedNode),
+		handle("PUT /v1/client/gc", acl.WriteNode, askNode).on(namedNode),
+	}
+}
+
+func clusterRoutes() []route {
+	return []route{
+		do("GET /v1/status/leader", acl.Public, showLeader).on(anyServer),
+		do("GET /v1/status/peers", acl.Public, showPeers).on(anyServer),
+		do("GET /v1/regions", acl.Public, showRegions).on(anyServer),
+		handle("GET /v1/agent/health", acl.Public, showHealth).on(thisAgent),
+		do("GET /v1/agent/self", acl.ReadAgent, showSelf).on(thisAgent),
+		do("GET /v1/agent/members", acl.ReadNode, showMembers).on(anyServer),
+		do("PUT /v1/agent/join", acl.WriteAgent, joinServers).on(anyServer),
+		do("PUT /v1/agent/force-leave", acl.WriteAgent, forceLeave).on(anyServer),
+		handle("GET /v1/metrics", acl.ReadAgent, showMetrics).on(thisAgent),
+		handle("GET /debug/pprof/{profile}", acl.ReadAgent, showProfile).on(thisAgent),
+		do("GET /v1/operator/raft/configuration", acl.ReadOperator, showRaft).on(leaderUnlessStale),
+		do("DELETE /v1/operator/raft/peer", acl.ManageRaft, removePeer),
+		do("PUT /v1/operator/raft/transfer-leadership", acl.ManageRaft, transferLeadership),
+		handle("GET /v1/operator/autopilot/health", acl.ReadOperator, showAutopilot),
+		handle("GET /v1/operator/snapshot", acl.SaveSnapshot, saveSnapshot).on(leaderUnlessStale),
+		do("PUT /v1/operator/snapshot", acl.Management, restoreSnapshot).unbuffered(),
+		do("PUT /v1/system/gc", acl.CollectGarbage, collectGarbage),
+		send("PUT /v1/acl/bootstrap", acl.Public, bootstrapACL),
+		do("GET /v1/acl/token/self", acl.Public, showOwnToken),
+	}
+}

@@ -1,0 +1,173 @@
+package httpapi
+
+import (
+	"bufio"
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/hashicorp/nomad/api"
+
+	"drover/acl"
+	"drover/agent/httpapi/events"
+	"drover/internal/refusal"
+)
+
+const (
+	heartbeatEvery = 10 * time.Second
+	maxTopics      = 256
+	anyKey         = "*"
+)
+
+// topicRights is what it takes to see an event of each topic. Drover has no
+// deployments or services, but tools subscribe to them together with the rest.
+var topicRights = map[api.Topic]acl.Permission{
+	api.TopicJob: acl.ReadJob, api.TopicAllocation: acl.ReadJob, api.TopicEvaluation: acl.ReadJob,
+	api.TopicDeployment: acl.ReadJob, api.TopicService: acl.ReadJob,
+	api.TopicNode: acl.ReadNode, api.TopicNodePool: acl.ReadPool,
+}
+
+// interest is one ?topic=TOPIC:KEY.
+type interest struct {
+	topic api.Topic
+	key   string
+}
+
+func (i interest) matches(e *events.Event) bool {
+	return (i.topic == api.TopicAll || i.topic == e.Topic) && (i.key == anyKey || i.key == e.Key || slices.Contains(e.FilterKeys, i.key))
+}
+
+func parseTopics(topics []string) ([]interest, error) {
+	if len(topics) == 0 {
+		return []interest{{api.TopicAll, anyKey}}, nil
+	}
+	if len(topics) > maxTopics {
+		return nil, refusal.Invalid.Errorf("a stream takes at most %d topics", maxTopics)
+	}
+	var interests []interest
+	for _, text := range topics {
+		name, key, _ := strings.Cut(text, ":")
+		topic := api.Topic(name)
+		if topic != api.TopicAll && topicRights[topic] == "" {
+			return nil, refusal.Invalid.Errorf("topic %.64q is not supported by Drover: use Job, Allocation, Evaluation, Node, NodePool or *", name)
+		}
+		interests = append(interests, interest{topic, cmp.Or(key, anyKey)})
+	}
+	return interests, nil
+}
+
+// stream is one reader of the event stream.
+type stream struct {
+	*call
+	interests []interest
+	out       *bufio.Writer
+}
+
+// lastFrame tells a reader why its stream ends.
+type lastFrame struct{ Error string }
+
+func streamEvents(c *call) error {
+	if c.config.Events == nil {
+		return refusal.NotFound.Errorf("the event stream is turned off on this server")
+	}
+	interests, err := parseTopics(c.params.Values["topic"])
+	_, denied := c.scope()
+	reader := c.config.Events.From(c.params.number("index"))
+	if err := cmp.Or(err, denied, c.params.err); err != nil {
+		return err
+	}
+	batch, err := reader.Read()
+	if err != nil {
+		return c.replyWith(http.StatusGone, lastFrame{err.Error()})
+	}
+	c.w.Header().Set("Content-Type", "application/json")
+	c.w.WriteHeader(http.StatusOK)
+	s := stream{c, interests, bufio.NewWriter(impatient{c.w})}
+	heartbeat := time.NewTicker(heartbeatEvery)
+	defer heartbeat.Stop()
+	for {
+		if err := s.send(batch); err != nil {
+			return err
+		}
+		select {
+		case <-batch.More:
+		case <-heartbeat.C:
+			s.put("{}\n")
+		case <-c.ctx.Done():
+			return nil
+		}
+		batch, err = reader.Read()
+		if err := cmp.Or(err, c.refresh()); err != nil {
+			return s.end(err)
+		}
+	}
+}
+
+// put ignores errors, which the buffer keeps for flush.
+func (s stream) put(text string) { _, _ = s.out.WriteString(text) }
+
+func (s stream) flush() error {
+	if err := s.out.Flush(); err != nil {
+		return err
+	}
+	if err := http.NewResponseController(s.w).Flush(); err != nil {
+		return failure{err, statusAbandoned}
+	}
+	return nil
+}
+
+func (s stream) end(cause error) error {
+	if err := json.MarshalWrite(s.out, lastFrame{cause.Error()}, compact); err != nil {
+		return err
+	}
+	s.put("\n")
+	return s.flush()
+}
+
+// send writes one line for each index that has events of interest. A line is
+// written piece by piece, since one log entry can make thousands of events.
+func (s stream) send(batch events.Batch) error {
+	var open uint64
+	for e := range where(batch.Events(), s.wants) {
+		switch open {
+		case e.Index:
+			s.put(",")
+		case 0:
+			s.put(frameStart(e.Index))
+		default:
+			s.put(frameEnd + frameStart(e.Index))
+		}
+		open = e.Index
+		if err := e.Render(); err != nil {
+			return err
+		}
+		if err := json.MarshalWrite(s.out, e, compact); err != nil {
+			return err
+		}
+	}
+	if open != 0 {
+		s.put(frameEnd)
+	}
+	return s.flush()
+}
+
+const frameEnd = "]}\n"
+
+func frameStart(index uint64) string {
+	return `{"Index":` + strconv.FormatUint(index, 10) + `,"Events":[`
+}
+
+func (s stream) wants(e *events.Event) bool {
+	if !slices.ContainsFunc(s.interests, func(i interest) bool { return i.matches(e) }) {
+		return false
+	}
+	if e.Owner == 0 {
+		return s.caller.Can(topicRights[e.Topic])
+	}
+	asked := s.params.namespace()
+	return (asked == allNamespaces || asked == e.Namespace) && s.caller.CanIn(e.Owner, topicRights[e.Topic])
+}

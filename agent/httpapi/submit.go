@@ -1,0 +1,192 @@
+package httpapi
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/compile"
+	"drover/internal/jobspec"
+	"drover/internal/model"
+	"drover/internal/refusal"
+	"drover/internal/state"
+	"drover/namespace"
+)
+
+const maxPriority = 100
+
+// admit chooses the namespace of a submitted job and authorises the caller on it.
+// The query string outranks the request's body, and that the job itself.
+func (c *call) admit(job *api.Job, in api.WriteRequest) (compile.Options, error) {
+	if job == nil {
+		return compile.Options{}, refusal.Invalid.Errorf(`the request holds no job: send {"Job": {...}}`)
+	}
+	name := cmp.Or(c.params.Get("namespace"), in.Namespace, deref(job.Namespace), namespace.DefaultName)
+	ns, err := c.namespaceNamed(name)
+	switch {
+	case err != nil:
+		return compile.Options{}, err
+	case ns == 0:
+		return compile.Options{}, refusal.Invalid.Errorf("job %.64q is in nonexistent namespace %.64q", deref(job.ID), name)
+	case c.name != "" && c.name != deref(job.ID):
+		return compile.Options{}, refusal.Invalid.Errorf("the job's ID %.64q does not match %.64q in the path", deref(job.ID), c.name)
+	}
+	return compile.Options{
+		Namespace: ns, NamespaceName: name, Region: c.config.Server.Region(), Pool: c.poolID,
+		Simulated: c.state.HasSimulatedNodes(), MaxCount: c.config.MaxJobCount,
+	}, c.checkRegion(in.Region)
+}
+
+func (c *call) poolID(name string) (model.PoolID, bool) {
+	if pool := c.state.PoolNamed(name); pool != nil {
+		return pool.ID, true
+	}
+	return 0, false
+}
+
+func deref[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
+
+// written answers a write that asks for a job to be scheduled.
+type written struct {
+	EvalID          string
+	EvalCreateIndex uint64
+	JobModifyIndex  uint64
+	Index           uint64
+	Warnings        string
+}
+
+// schedule commits a command that makes an evaluation.
+func (c *call) schedule(tenant model.NamespaceID, command state.Command, eval model.ID) (*written, error) {
+	index, err := c.apply(tenant, command)
+	if err != nil {
+		return nil, err
+	}
+	out := &written{EvalID: eval.String(), EvalCreateIndex: index, JobModifyIndex: index, Index: index}
+	if e := c.state.Eval(eval); e != nil {
+		out.JobModifyIndex = e.JobModifyIndex // older, if the job was no different
+	}
+	return out, nil
+}
+
+func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
+	opts, err := c.admit(in.Job, in.WriteRequest)
+	if err != nil {
+		return nil, err
+	}
+	if in.EvalPriority < 0 || in.EvalPriority > maxPriority {
+		return nil, refusal.Invalid.Errorf("EvalPriority must be between 1 and %d, not %d", maxPriority, in.EvalPriority)
+	}
+	command := &state.RegisterJob{Eval: model.NewID(), EvalPriority: in.EvalPriority, Enforce: in.EnforceIndex, EnforceIndex: in.JobModifyIndex}
+	current := c.state.Job(model.JobKey{Namespace: opts.Namespace, ID: deref(in.Job.ID)})
+	if current != nil && (in.PreserveCounts || in.PreserveResources) {
+		if err := preserve(in, current.Job); err != nil {
+			return nil, err
+		}
+		if !command.Enforce { // or a version that lands meanwhile would lose its figures
+			command.Enforce, command.EnforceIndex = true, current.Job.ModifyIndex
+		}
+	}
+	var warnings []string
+	if command.Job, warnings, err = compile.Job(in.Job, opts); err != nil {
+		return nil, err
+	}
+	out, err := c.schedule(opts.Namespace, command, command.Eval)
+	if err == nil {
+		out.Warnings = joinWarnings(warnings)
+	}
+	return out, err
+}
+
+// preserve copies into a submitted job what it asks to keep of the current version.
+func preserve(in *api.JobRegisterRequest, current *model.Job) error {
+	was, err := compile.Source(current)
+	if err != nil {
+		return err
+	}
+	type taskName struct{ group, task string }
+	counts, resources := map[string]*int{}, map[taskName]*api.Resources{}
+	for _, group := range was.TaskGroups {
+		counts[*group.Name] = group.Count
+		for _, task := range group.Tasks {
+			resources[taskName{*group.Name, task.Name}] = task.Resources
+		}
+	}
+	for _, group := range in.Job.TaskGroups {
+		name := deref(deref(group).Name)
+		if counts[name] == nil {
+			continue
+		}
+		if in.PreserveCounts {
+			group.Count = counts[name]
+		}
+		for _, task := range group.Tasks {
+			if kept := resources[taskName{name, deref(task).Name}]; kept != nil && in.PreserveResources {
+				task.Resources = kept
+			}
+		}
+	}
+	return nil
+}
+
+// joinWarnings writes warnings as Nomad does.
+func joinWarnings(warnings []string) string {
+	switch len(warnings) {
+	case 0:
+		return ""
+	case 1:
+		return "1 warning:\n\n* " + warnings[0]
+	}
+	return fmt.Sprintf("%d warnings:\n\n* %s", len(warnings), strings.Join(warnings, "\n* "))
+}
+
+// stopJob has no use for ?global or ?no_shutdown_delay, since no job has several regions or a shutdown_delay.
+func stopJob(c *call) (*written, error) {
+	key, err := c.jobKey()
+	if err != nil {
+		return nil, err
+	}
+	priority := c.params.number("eval_priority")
+	if priority > maxPriority {
+		c.params.refuse("eval_priority", fmt.Sprint("1 to ", maxPriority))
+	}
+	command := &state.StopJob{Job: key, Purge: c.params.flag("purge"), Eval: model.NewID(), EvalPriority: int(priority)}
+	return c.schedule(key.Namespace, command, command.Eval)
+}
+
+func validateJob(c *call, in *api.JobValidateRequest) (*api.JobValidateResponse, error) {
+	opts, err := c.admit(in.Job, in.WriteRequest)
+	if err != nil {
+		return nil, err
+	}
+	_, warnings, err := compile.Job(in.Job, opts)
+	out := &api.JobValidateResponse{DriverConfigValidated: true, ValidationErrors: compile.Problems(err), Warnings: joinWarnings(warnings)}
+	if err != nil {
+		out.Error = err.Error()
+	}
+	return out, nil
+}
+
+func parseJob(c *call, in *api.JobsParseRequest) (*api.Job, error) {
+	if _, err := c.namespaceNamed(c.params.namespace()); err != nil {
+		return nil, err
+	}
+	if in.JobHCL == "" {
+		return nil, refusal.Invalid.Errorf("JobHCL is empty")
+	}
+	source := jobspec.Source{Name: "input.hcl", Text: []byte(in.JobHCL)}
+	if in.Variables != "" {
+		source.VarFiles = []jobspec.File{{Name: "variables.hcl", Text: []byte(in.Variables)}}
+	}
+	job, err := jobspec.Parse(source)
+	if err == nil && in.Canonicalize {
+		job.Canonicalize()
+	}
+	return job, err
+}

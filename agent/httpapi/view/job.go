@@ -1,0 +1,120 @@
+package view
+
+import (
+	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/compile"
+	"drover/internal/model"
+	"drover/internal/state"
+)
+
+// keptJobs bounds the decoded versions that a View holds. Long lists keep each
+// job's allocations together, so they seldom come back to one.
+const keptJobs = 256
+
+// Job renders one version of a job.
+func (v *View) Job(version *model.Job) (*api.Job, error) {
+	if job := v.jobs[version]; job != nil {
+		return job, nil
+	}
+	job, err := v.JobAsOf(version, v.state.RecordOf(version))
+	if err != nil {
+		return nil, err
+	}
+	if v.jobs == nil || len(v.jobs) == keptJobs {
+		v.jobs = map[*model.Job]*api.Job{}
+	}
+	v.jobs[version] = job
+	return job, nil
+}
+
+// JobAsOf renders a version with the status in record, which is nil for a purged job.
+func (v *View) JobAsOf(version *model.Job, record *state.JobRecord) (*api.Job, error) {
+	job, err := compile.Source(version)
+	if err != nil {
+		return nil, err
+	}
+	status, index := state.JobDead, version.ModifyIndex
+	if record != nil {
+		status = record.Status
+		if record.Job.Version == version.Version {
+			index = record.StatusIndex
+		}
+	}
+	job.Namespace, job.Status, job.ModifyIndex = new(v.NamespaceName(version.Namespace)), new(string(status)), &index
+	return job, nil
+}
+
+// JobStub is an item of a list of jobs.
+type JobStub struct {
+	api.JobListStub
+	NodePool string
+}
+
+// JobStub renders a job for a list.
+func (v *View) JobStub(record *state.JobRecord, withMeta bool) (*JobStub, error) {
+	job, summary := record.Job, v.Summary(record)
+	stub := &JobStub{NodePool: v.PoolName(job.Pool), JobListStub: api.JobListStub{
+		ID: job.ID, Name: job.Name, Namespace: summary.Namespace, Datacenters: job.Datacenters,
+		Type: string(job.Type), Priority: job.Priority, Stop: job.Stop, Status: string(record.Status), JobSummary: summary,
+		CreateIndex: job.CreateIndex, ModifyIndex: record.StatusIndex, JobModifyIndex: job.ModifyIndex, SubmitTime: int64(job.SubmitTime),
+	}}
+	if withMeta {
+		full, err := v.Job(job)
+		if err != nil {
+			return nil, err
+		}
+		stub.Meta = full.Meta
+	}
+	return stub, nil
+}
+
+// Summary counts a job's allocations.
+func (v *View) Summary(record *state.JobRecord) *api.JobSummary {
+	groups := make(map[string]api.TaskGroupSummary, len(record.Groups))
+	for _, g := range record.Groups {
+		groups[g.Name] = api.TaskGroupSummary{
+			Queued:   g.Queued,
+			Starting: g.ByStatus[model.AllocPending],
+			Running:  g.ByStatus[model.AllocRunning],
+			Unknown:  g.ByStatus[model.AllocUnknown],
+			Complete: g.ByStatus[model.AllocComplete],
+			Failed:   g.ByStatus[model.AllocFailed],
+			Lost:     g.ByStatus[model.AllocLost],
+		}
+	}
+	return &api.JobSummary{
+		JobID: record.Job.ID, Namespace: v.NamespaceName(record.Job.Namespace), Summary: groups, Children: &api.JobChildrenSummary{},
+		CreateIndex: record.Job.CreateIndex, ModifyIndex: record.ModifyIndex,
+	}
+}
+
+// Scale compares what each group of a job asks for with what it has.
+func (v *View) Scale(record *state.JobRecord) *api.JobScaleStatusResponse {
+	job := record.Job
+	groups := make(map[string]api.TaskGroupScaleStatus, len(job.Groups))
+	for _, g := range job.Groups {
+		groups[g.Name] = api.TaskGroupScaleStatus{Desired: g.Count}
+	}
+	for a := range v.state.JobAllocs(job) {
+		group, current := groups[a.Group.Name]
+		if !current || !a.Live() {
+			continue
+		}
+		group.Placed++
+		if a.Status == model.AllocRunning {
+			group.Running++
+		}
+		switch a.Health {
+		case model.Healthy:
+			group.Healthy++
+		case model.Unhealthy:
+			group.Unhealthy++
+		}
+		groups[a.Group.Name] = group
+	}
+	return &api.JobScaleStatusResponse{
+		JobID: job.ID, Namespace: v.NamespaceName(job.Namespace), JobStopped: job.Stop, TaskGroups: groups,
+		JobCreateIndex: job.CreateIndex, JobModifyIndex: record.StatusIndex,
+	}
+}

@@ -1,0 +1,69 @@
+// Package view shows stored rows in the shapes of Nomad's HTTP API.
+package view
+
+import (
+	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/model"
+	"drover/internal/state"
+	"drover/namespace"
+	"drover/nodepool"
+)
+
+// View renders rows against one snapshot, for one goroutine. What it returns
+// shares memory with the rows and with its other results, so must not be changed.
+type View struct {
+	state   *state.Snapshot
+	jobs    map[*model.Job]*api.Job
+	deleted map[model.NamespaceID]string
+}
+
+// Of returns a View that takes names and statuses from s.
+func Of(s *state.Snapshot) *View { return &View{state: s} }
+
+// Remember lets the View name a namespace that its snapshot no longer has.
+func (v *View) Remember(ns *namespace.Namespace) {
+	if v.deleted == nil {
+		v.deleted = map[model.NamespaceID]string{}
+	}
+	v.deleted[ns.ID] = ns.Name
+}
+
+// NamespaceName names a namespace.
+func (v *View) NamespaceName(id model.NamespaceID) string {
+	if ns := v.state.Namespace(id); ns != nil {
+		return ns.Name
+	}
+	return v.deleted[id]
+}
+
+// PoolName names a node pool, or returns "" if it has been deleted.
+func (v *View) PoolName(id model.PoolID) string {
+	if pool := v.state.Pool(id); pool != nil {
+		return pool.Name
+	}
+	return ""
+}
+
+// Namespace renders a namespace.
+func Namespace(ns *namespace.Namespace) *api.Namespace {
+	return &api.Namespace{
+		Name: ns.Name, Description: ns.Description, Meta: ns.Meta, CreateIndex: uint64(ns.ID), ModifyIndex: ns.ModifyIndex,
+	}
+}
+
+// Pool renders a node pool.
+func Pool(pool *nodepool.Pool) *api.NodePool {
+	return &api.NodePool{
+		Name: pool.Name, Description: pool.Description, Meta: pool.Meta,
+		CreateIndex: min(uint64(pool.ID), pool.ModifyIndex), // a built-in pool's ID is no index
+		ModifyIndex: pool.ModifyIndex,
+	}
+}
+
+func resources(r model.Resources) *api.Resources {
+	return &api.Resources{
+		CPU: new(int(r.CPU)), MemoryMB: new(int(r.MemoryMB)), DiskMB: new(int(r.DiskMB)),
+		Cores: new(0), MemoryMaxMB: new(0),
+	}
+}
