@@ -25,7 +25,13 @@ func allocStop() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return c.monitorEval(stopped.EvalID)
+			if err := c.monitorEval(stopped.EvalID); err != nil || c.Bool("detach") {
+				return err
+			}
+			if alloc, _, err = c.api.Allocations().Info(alloc.ID, c.query()); err == nil && alloc.NextAllocation != "" {
+				c.step("Allocation %q is replaced by %q", c.id(alloc.ID), c.id(alloc.NextAllocation))
+			}
+			return err
 		},
 	}.command()
 }
@@ -35,7 +41,7 @@ func allocRestart() *cli.Command {
 		name:  "restart",
 		args:  "ALLOCATION [TASK]",
 		usage: "Restart an allocation's running tasks, or one of them, in place",
-		flags: flags{taskFlag(), boolFlag("all-tasks", "also restart tasks that have finished")},
+		flags: flags{taskFlag(), boolFlag("all-tasks", "also restart tasks that have finished"), verboseFlag()},
 		run: func(c *call) error {
 			alloc, task, err := c.allocAndTask(c.findAlloc)
 			switch {
@@ -56,7 +62,7 @@ func allocSignal() *cli.Command {
 		name:  "signal",
 		args:  "ALLOCATION [TASK]",
 		usage: "Send a signal to an allocation's tasks, or to one of them",
-		flags: flags{taskFlag(), &cli.StringFlag{Name: "s", Value: "SIGKILL", Usage: "the `SIGNAL`"}},
+		flags: flags{taskFlag(), &cli.StringFlag{Name: "s", Value: "SIGKILL", Usage: "the `SIGNAL`"}, verboseFlag()},
 		run: func(c *call) error {
 			alloc, task, err := c.allocAndTask(c.findAlloc)
 			if err != nil {

@@ -174,7 +174,8 @@ func printLogs(c *call) error {
 	stdout, stderr := c.Bool("stdout"), c.Bool("stderr")
 	switch {
 	case stdout && stderr, c.Bool("f") && !c.IsSet("stdout") && !c.IsSet("stderr"):
-		var both errgroup.Group
+		var both *errgroup.Group
+		both, c.ctx = errgroup.WithContext(c.ctx)
 		both.Go(func() error { return copyLog(c.out, api.FSLogNameStdout) })
 		both.Go(func() error { return copyLog(c.notes, api.FSLogNameStderr) })
 		return both.Wait()

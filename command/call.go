@@ -24,6 +24,7 @@ type spec struct {
 	flags     flags
 	conflicts []string // see call.checkConflicts
 	offline   bool     // it needs no server
+	localFlag string   // with this flag it needs none either, and reads no connection setting
 	failure   int      // the exit status of an error, if not exitFailed
 	run       func(*call) error
 }
@@ -61,7 +62,7 @@ func (s spec) execute(c *call) error {
 	if err := c.checkConflicts(append(s.conflicts, "json: t")); err != nil {
 		return err
 	}
-	if !s.offline {
+	if !s.offline && !c.Bool(s.localFlag) {
 		if err := c.connect(); err != nil {
 			return err
 		}

@@ -56,6 +56,9 @@ func (c *call) connect() (err error) {
 	if c.IsSet("tls-skip-verify") {
 		c.config.TLSConfig.Insecure = c.Bool("tls-skip-verify")
 	}
+	if scheme, _, _ := strings.Cut(c.config.Address, "://"); !slices.Contains([]string{"http", "https", "unix"}, scheme) {
+		return fmt.Errorf("the address %q must start with http:// or https://", c.config.Address)
+	}
 	c.api, err = api.NewClient(c.config)
 	return err
 }
@@ -103,9 +106,7 @@ func (c *call) explain(err error) error {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		address := c.config.URL()
 		text := fmt.Sprintf("the request to %s failed: %v", address.Redacted(), request.Err)
-		if !slices.Contains([]string{"http", "https", "unix"}, address.Scheme) {
-			text = fmt.Sprintf("the address %q must start with http:// or https://", c.config.Address)
-		} else if unreachable(err) {
+		if unreachable(err) {
 			text = fmt.Sprintf("no agent answers at %s (%v); start one with `drover agent -dev`, or set DROVER_ADDR", address.Redacted(), request.Err)
 		}
 		return reworded{err, strings.Replace(err.Error(), request.Error(), text, 1)}

@@ -62,7 +62,7 @@ var refusedFlags = map[string]string{
 	"with-vars":         "the servers keep no job's source; leave it out to get JSON",
 	"template":          "there are no job templates; `drover job init` writes an example",
 	"list-templates":    "there are no job templates; `drover job init` writes an example",
-	"no-shutdown-delay": "a stop always waits out the job's shutdown_delay",
+	"no-shutdown-delay": "no job has a shutdown_delay, so leave it out",
 	"quota":             "there are no quotas yet",
 	"redact":            "a snapshot is always whole",
 	"dryrun":            "leave it out to send the request",

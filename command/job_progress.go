@@ -1,7 +1,9 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -11,6 +13,7 @@ type progress struct {
 	running, complete int
 	starting          int
 	outdated          int // still running an earlier version
+	stranded          int // likewise, and staying so
 
 	failed    *api.AllocationListStub // one with a task that failed
 	unhealthy *api.AllocationListStub // one that has halted the update
@@ -54,16 +57,19 @@ func measure(job *api.Job, allocs []*api.AllocationListStub, since uint64) progr
 func (p progress) ready() int { return p.running + p.complete }
 
 func (p progress) String() string {
-	text := fmt.Sprintf("%d running", p.running)
+	var parts []string
 	for _, part := range []struct {
 		n     int
 		state string
-	}{{p.complete, "complete"}, {p.starting, "starting"}, {p.outdated, "still to be updated"}} {
+	}{
+		{p.running, "running"}, {p.complete, "complete"}, {p.starting, "starting"},
+		{p.outdated, "still to be updated"}, {p.stranded, "not updated on an ineligible node"},
+	} {
 		if part.n > 0 {
-			text += fmt.Sprintf(", %d %s", part.n, part.state)
+			parts = append(parts, fmt.Sprintf("%d %s", part.n, part.state))
 		}
 	}
-	return text
+	return cmp.Or(strings.Join(parts, ", "), "none running")
 }
 
 // wanted reports whether the servers have neither stopped nor replaced an allocation.

@@ -22,7 +22,8 @@ func jobRun() *cli.Command {
 			&cli.Uint64Flag{Name: "check-index", HideDefault: true, Usage: "submit only if the job's modify index is `N`; 0: only if it is new"},
 			boolFlag("preserve-counts", "keep the counts that the job's groups have now"),
 			boolFlag("preserve-resources", "keep the resources that the job's tasks have now")),
-		run: runJob,
+		localFlag: "output",
+		run:       runJob,
 	}.command()
 }
 

@@ -32,6 +32,9 @@ func jobStatus() *cli.Command {
 }
 
 func (c *call) listJobs(list func(*api.QueryOptions) ([]*api.JobListStub, *api.QueryMeta, error)) error {
+	if name := c.given("evals", "all-allocs"); name != "" {
+		return usageError(c.Command, "-%s needs a job", name)
+	}
 	jobs, meta, err := list(c.page())
 	if err != nil {
 		return err
@@ -99,7 +102,7 @@ func (c *call) showJob(prefix string) error {
 
 // onlyForLists refuses listFlags where a command was asked for one object.
 func (c *call) onlyForLists() error {
-	if name := c.given("filter", "per-page", "page-token"); name != "" {
+	if name := c.given("filter", "per-page", "page-token", "os"); name != "" {
 		return usageError(c.Command, "-%s applies only to the list", name)
 	}
 	return nil

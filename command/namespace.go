@@ -27,11 +27,11 @@ type description struct {
 // the JSON of a read can be applied again.
 func (description) Unsupported() []hclfile.Rule {
 	return []hclfile.Rule{
-		hclfile.Refuse(`capabilities quota node_pool_config NodePoolConfiguration scheduler_config SchedulerConfiguration
-			node_identity_ttl NodeIdentityTTL`, "not yet; give only a name, a description and meta").Unless("", "0"),
-		hclfile.Refuse("vault VaultConfiguration consul ConsulConfiguration", "Drover uses neither Vault nor Consul").Unless(""),
-		hclfile.Refuse("*_extra_claims *ExtraClaims", "tasks have no signed identities yet").Unless(""),
-		hclfile.Warn("CreateIndex ModifyIndex", "the servers set it"),
+		hclfile.Refuse(`capabilities quota node_pool_config nodepoolconfiguration scheduler_config schedulerconfiguration
+			node_identity_ttl nodeidentityttl`, "not yet; give only a name, a description and meta").Unless("", "0"),
+		hclfile.Refuse("vault vaultconfiguration consul consulconfiguration", "Drover uses neither Vault nor Consul").Unless(""),
+		hclfile.Refuse("*_extra_claims *extraclaims", "tasks have no signed identities yet").Unless(""),
+		hclfile.Warn("createindex modifyindex", "the servers set it"),
 	}
 }
 

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"time"
@@ -114,12 +115,15 @@ func (c *call) monitorCurrentDrain() error {
 // monitorDrain follows a drain that was under way at index.
 func (c *call) monitorDrain(id string, index uint64, ignoreSystem bool) error {
 	c.step("Monitoring the drain; Ctrl-C will not cancel it")
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
 	// Waiting past index itself would hang if that very write finished the drain.
-	for message := range c.api.Nodes().MonitorDrain(c.ctx, id, index-1, ignoreSystem) {
+	for message := range c.api.Nodes().MonitorDrain(ctx, id, index-1, ignoreSystem) {
 		if message.Level == api.MonitorMsgLevelError {
 			return errors.New(message.Message)
 		}
 		c.detail("%s", message.Message)
+		// The monitor would go on to wait for allocations that a drain may leave running.
 		if strings.HasPrefix(message.Message, "Drain complete") {
 			return nil
 		}

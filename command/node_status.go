@@ -76,7 +76,7 @@ func nodeStatus() *cli.Command {
 			boolFlag("quiet", "print only IDs"),
 			boolFlag("allocs", "in the list, count each node's running allocations"),
 			boolFlag("os", "in the list, name each node's operating system")),
-		conflicts: []string{"quiet: verbose allocs os stats json t", "stats: short json t"},
+		conflicts: []string{"quiet: verbose allocs os stats json t", "stats: short json t", "allocs: json t"},
 		run: func(c *call) error {
 			if c.NArg() == 0 && !c.Bool("self") {
 				return c.listNodes("/v1/nodes")
@@ -91,8 +91,8 @@ func nodeStatus() *cli.Command {
 }
 
 func (c *call) listNodes(path string) error {
-	if name := c.given("stats", "short"); name != "" {
-		return usageError(c.Command, "-%s needs a node", name)
+	if c.Bool("stats") {
+		return usageError(c.Command, "-stats needs a node")
 	}
 	q := c.page()
 	if c.Bool("os") {
