@@ -39,6 +39,10 @@ func (n *lane) get(ctx context.Context, l *Link) (*connection, error) {
 	case time.Since(n.failedAt) < firstRetry/2: // all who waited for that attempt share its outcome
 		return nil, n.failure
 	}
+	if n.conn != nil {
+		l.servers.demote(n.conn.address)
+		n.conn = nil
+	}
 	secured, address, err := l.servers.dial(ctx, id.tls)
 	if err != nil {
 		if ctx.Err() == nil {
@@ -55,7 +59,7 @@ func (n *lane) close() {
 	defer n.mu.Unlock()
 	n.closed = true
 	if n.conn != nil {
-		n.conn.mux.Close()
+		_ = n.conn.drop(net.ErrClosed)
 	}
 }
 
@@ -67,29 +71,17 @@ type connection struct {
 
 	opened time.Time
 	heard  atomic.Int64 // the latest message of any session, as time since opened
-
-	ended chan struct{}
-	cause error // set before ended is closed
 }
 
 func newConnection(l *Link, secured *tls.Conn, address string) (*connection, error) {
-	c := &connection{
-		address:   address,
-		transport: &transport{Conn: secured, sessions: map[*yamux.Stream]bool{}},
-		opened:    time.Now(),
-		ended:     make(chan struct{}),
-	}
+	c := &connection{address: address, transport: newTransport(secured), opened: time.Now()}
 	var err error
 	if c.mux, err = yamux.Client(c.transport, wire.MuxConfig()); err != nil {
 		secured.Close()
 		return nil, err
 	}
 	server := &http.Server{Handler: l.config.Handler, ErrorLog: slog.NewLogLogger(l.log.Handler(), slog.LevelWarn)}
-	go func() {
-		_ = server.Serve(listener{c.mux, c}) // closes the mux as it returns
-		l.servers.demote(address)
-		close(c.ended)
-	}()
+	go server.Serve(c.mux) //nolint:errcheck // it ends with the mux, and the sessions say why
 	return c, nil
 }
 
@@ -119,56 +111,10 @@ func (c *connection) silence() time.Duration {
 // drop ends the connection after err, and returns the best account of why. In
 // TLS 1.3 a refused certificate shows only as the connection's first read failing.
 func (c *connection) drop(err error) error {
+	cause := asRefusal(c.transport.fail(err))
 	c.mux.Close()
-	<-c.ended
-	if cause := asRefusal(c.cause); refused(cause) {
-		return cause
+	if refused(err) {
+		return err
 	}
-	return err
-}
-
-// listener keeps the error that ended the mux from net/http, which would retry a timeout forever.
-type listener struct {
-	*yamux.Session
-	conn *connection
-}
-
-func (l listener) Accept() (net.Conn, error) {
-	stream, err := l.AcceptStream()
-	if err != nil {
-		l.conn.cause = err
-		return nil, net.ErrClosed
-	}
-	return stream, nil
-}
-
-// transport is what yamux runs over. While yamux shuts down, each of its blocked
-// readers spins, and thousands of them would starve the goroutine that is to
-// release them. So closing first makes their reads time out.
-type transport struct {
-	*tls.Conn
-
-	mu       sync.Mutex
-	sessions map[*yamux.Stream]bool
-}
-
-func (t *transport) track(stream *yamux.Stream) (forget func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.sessions[stream] = true
-	return func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.sessions, stream)
-	}
-}
-
-// Close sends no TLS alert, which could wait on a dead peer.
-func (t *transport) Close() error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for stream := range t.sessions {
-		_ = stream.SetReadDeadline(time.Unix(1, 0))
-	}
-	return t.NetConn().Close()
+	return cause
 }

@@ -123,7 +123,7 @@ func asRefusal(err error) error {
 const (
 	firstRetry   = 40 * time.Millisecond
 	longestRetry = 2 * time.Second
-	refusedRetry = 20 * time.Second
+	refusedRetry = 10 * time.Second
 )
 
 // backoff paces attempts. The zero value starts with the shortest wait.

@@ -112,7 +112,7 @@ func (o *outbox) expire() {
 	case o.conn.silence() < minAckTimeout: // the leader is busy with the connection's other sessions
 		o.arm(time.Now().Add(minAckTimeout))
 	default:
-		go o.conn.mux.Close()
+		_ = o.conn.transport.fail(errSilent) // the session's read ends, and it drops the connection
 	}
 }
 
@@ -120,8 +120,8 @@ func (o *outbox) launch() {
 	o.inFlight, o.sentAt = true, time.Now()
 	o.arm(o.sentAt.Add(max(o.heartbeat, minAckTimeout)))
 	go func() {
-		if pack.WriteFrame(o.stream, o.take()) != nil && !o.isClosed() {
-			o.conn.mux.Close()
+		if err := pack.WriteFrame(o.stream, o.take()); err != nil && !o.isClosed() {
+			_ = o.conn.transport.fail(err)
 		}
 	}()
 }

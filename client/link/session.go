@@ -18,7 +18,11 @@ import (
 
 const welcomeTimeout = 20 * time.Second
 
-var errGap = errors.New("an assignment was skipped")
+var (
+	errGap    = errors.New("an assignment was skipped")
+	errSilent = errors.New("the leader has stopped answering")
+	errHungUp = errors.New("the connection to the leader has ended")
+)
 
 // Node is what a session speaks for. Its methods are called one at a time.
 type Node interface {
@@ -126,10 +130,10 @@ func (s *Session) attempt(ctx context.Context) (welcomed bool, err error) {
 	if errors.Is(err, errGap) || refused(err) && !s.id.IsZero() {
 		return welcomed, err // the connection is sound, and others may share it
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, yamux.ErrTimeout) {
-		err = errors.New("the leader hung up or fell silent")
+	if err = conn.drop(err); errors.Is(err, io.EOF) {
+		err = errHungUp
 	}
-	return welcomed, fmt.Errorf("through %s: %w", conn.address, conn.drop(err))
+	return welcomed, fmt.Errorf("through %s: %w", conn.address, err)
 }
 
 func (s *Session) converse(ctx context.Context, conn *connection, stream *yamux.Stream) (welcomed bool, err error) {
