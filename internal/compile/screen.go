@@ -101,6 +101,8 @@ func (at place) screenGroup(g *api.TaskGroup) {
 }
 
 // screenOldDisconnect rewrites the three fields that the disconnect block replaced.
+//
+//nolint:staticcheck // deprecated fields are what it is for
 func (at place) screenOldDisconnect(g *api.TaskGroup) {
 	var old api.DisconnectStrategy
 	moved := func(word, to string) {
