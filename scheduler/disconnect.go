@@ -10,16 +10,17 @@ import (
 // its node went silent, and reports whether it keeps its slot.
 func (g *groupPass) holdsWhileSilent(m *member, h host) bool {
 	policy := g.group.Disconnect
+	// Each node's copy of a system job is its own, so nothing stands in for it.
+	irreplaceable := policy.NoReplace || g.job.Type.PerNode()
 	if h.Status == model.NodeReady {
-		return policy.NoReplace // the node is back, and is about to report it
+		return irreplaceable // the node is back, and is about to report it
 	}
 	since := cmp.Or(m.UnknownAt, h.StatusTime)
 	if h.Info != nil && policy.LostAfter > 0 && !g.due(since.Add(policy.LostAfter)) {
 		if m.Status != model.AllocUnknown {
 			g.change(m).Silent = model.AllocUnknown
 		}
-		// Each node's copy of a system job is its own, so nothing stands in for it.
-		return policy.NoReplace || g.job.Type.PerNode()
+		return irreplaceable
 	}
 
 	edit := g.change(m)

@@ -107,6 +107,9 @@ func (g *groupPass) grant(f *fleet, rank *ranking, r *request) bool {
 	if g.migrating && placed.Health == model.HealthNotJudged {
 		placed.Health = model.HealthAwaitsMigrate
 	}
+	if deadline := g.rolloutOf(placed.Health).HealthyDeadline; placed.Health.Awaited() && deadline > 0 {
+		g.due(g.now.Add(deadline))
+	}
 	if r.previous != nil {
 		placed.Previous = &r.previous.ID
 		if r.ends != model.NotStopped {

@@ -102,7 +102,7 @@ func (g *groupPass) holdsSlot(m *member) bool {
 	surplus := g.group == nil || m.Index >= g.group.Count
 	if m.Status.Terminal() {
 		// A new version starts afresh: finished work runs again, and failed work need not wait.
-		if surplus || m.Job.Version != g.job.Version || g.job.Type.PerNode() && g.retriesOnNode(m) {
+		if surplus || m.Job.Version != g.job.Version || g.job.Type.PerNode() && g.vacatesNode(m) {
 			if m.Unsettled() || m.Job.Version == g.job.Version && m.GaveUp {
 				g.change(m).Stop = model.StopNotNeeded
 			}

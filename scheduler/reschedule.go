@@ -49,10 +49,11 @@ func (g *groupPass) reschedule(at slot, m *member) {
 	g.requests = append(g.requests, r)
 }
 
-// retriesOnNode reports whether a system job's failed allocation gets another
-// try: when someone runs the job again, or when its node has been away since.
-func (g *groupPass) retriesOnNode(m *member) bool {
-	if m.Status == model.AllocLost {
+// vacatesNode reports whether an ended allocation of a per-node job gives up its
+// slot. A system job's failed one does, for another try, when someone runs the job
+// again or when its node has been away since.
+func (g *groupPass) vacatesNode(m *member) bool {
+	if m.Status == model.AllocLost || g.host(m.Node).Info == nil {
 		return true
 	}
 	asked := slices.ContainsFunc(g.evals.due, func(e *model.Evaluation) bool {

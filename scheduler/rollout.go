@@ -20,12 +20,19 @@ func allowance(policy model.Rollout) int {
 	return policy.MaxParallel
 }
 
+func (g *groupPass) rolloutOf(awaited model.Health) model.Rollout {
+	if awaited == model.HealthAwaitsMigrate {
+		return g.group.Migrate
+	}
+	return g.group.Update
+}
+
 // judge gives the verdict that a rollout awaits, once it is due. The servers
 // judge, from when the node said that all tasks ran, so it costs nodes nothing.
 func (g *groupPass) judge(m *member) {
-	policy, late := g.group.Update, model.Unhealthy
+	policy, late := g.rolloutOf(m.health()), model.Unhealthy
 	if m.health() == model.HealthAwaitsMigrate {
-		policy, late = g.group.Migrate, model.HealthNotJudged // a drain goes on regardless
+		late = model.HealthNotJudged // a drain goes on regardless
 	}
 	healthyAt, deadline := m.ReadySince.Add(policy.MinHealthyTime), m.CreateTime.Add(policy.HealthyDeadline)
 	switch inTime := policy.HealthyDeadline == 0 || healthyAt <= deadline; {

@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+
+	"drover/agent/config"
+	"drover/client"
+	"drover/drivers/rawexec"
+)
+
+func (a *agent) startClient() error {
+	node := a.clientConfig()
+	if node.StateDir == "" || node.AllocDir == "" {
+		scratch, err := a.scratchDir()
+		if err != nil {
+			return err
+		}
+		node.StateDir = cmp.Or(node.StateDir, filepath.Join(scratch, "client"))
+		node.AllocDir = cmp.Or(node.AllocDir, filepath.Join(scratch, "alloc"))
+	}
+	var err error
+	if a.client, err = client.New(node); err != nil {
+		return err
+	}
+	if a.config.Telemetry.PublishNodeMetrics {
+		a.metrics.MustRegister(a.client.NodeMetrics())
+	}
+	if a.config.Telemetry.PublishAllocationMetrics {
+		a.metrics.MustRegister(a.client.AllocMetrics())
+	}
+
+	ctx, stop := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	a.onStop(func() {
+		stop()
+		<-done
+	})
+	go func() {
+		defer close(done)
+		if err := a.client.Run(ctx); err != nil {
+			a.fail(err)
+		}
+	}()
+	return nil
+}
+
+// scratchDir makes a folder that lasts as long as the agent.
+func (a *agent) scratchDir() (string, error) {
+	dir, err := os.MkdirTemp("", "drover-dev-")
+	if err != nil {
+		return "", err
+	}
+	a.onStop(func() { os.RemoveAll(dir) })
+	return dir, os.Chmod(dir, 0o711) // tasks may run as other users
+}
+
+func (a *agent) clientConfig() client.Config {
+	cfg := a.config.Client
+	node := client.Config{
+		StateDir: cfg.StateDir, AllocDir: cfg.AllocDir,
+		Name: a.config.Name, Datacenter: a.config.Datacenter, Class: cfg.NodeClass, Pool: cfg.NodePool, Meta: cfg.Meta,
+		Servers: cfg.Servers,
+
+		NetworkInterface: cfg.NetworkInterface,
+		CPUTotalMHz:      cfg.Total.CPU,
+		MemoryTotalMB:    cfg.Total.MemoryMB,
+		DiskTotalMB:      cfg.Total.DiskMB,
+		Reserved:         cfg.Reserved,
+		ReservedPorts:    cfg.ReservedPorts,
+		DynamicPorts:     cfg.DynamicPorts,
+
+		MaxKillTimeout: cfg.MaxKillTimeout,
+		EnvDenylist:    cfg.EnvDenylist,
+		RawExec: rawexec.Config{
+			Enabled: cfg.RawExec.Enabled, DeniedEnvvars: cfg.RawExec.DeniedEnvvars,
+			DeniedHostUIDs: idRanges(cfg.RawExec.DeniedHostUIDs), DeniedHostGIDs: idRanges(cfg.RawExec.DeniedHostGIDs),
+		},
+
+		GCInterval:         cfg.GCInterval,
+		GCMaxAllocs:        cfg.GCMaxAllocs,
+		GCDiskUsagePercent: cfg.GCDiskUsageThreshold,
+		StopTasksOnClose:   a.config.Dev,
+		Logger:             a.log,
+	}
+	if a.server != nil {
+		// The pool that it names may be created later, through this very agent.
+		node.Servers = append([]string{a.server.Cluster().RPCAddr()}, node.Servers...)
+		node.JoinToken, node.RetryRefusedJoin = a.server.LocalJoinToken, true
+	}
+	if cfg.JoinToken != "" {
+		node.JoinToken = func(context.Context) (string, error) { return string(cfg.JoinToken), nil }
+	}
+	return node
+}
+
+func idRanges(configured []config.IDRange) (ranges []rawexec.IDRange) {
+	for _, r := range configured {
+		ranges = append(ranges, rawexec.IDRange(r))
+	}
+	return ranges
+}

@@ -1,0 +1,26 @@
+package agent
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"drover/agent/config"
+)
+
+func newLogger(cfg *config.Config) (log *slog.Logger, closeFile func(), err error) {
+	out, closeFile := io.Writer(os.Stderr), func() {}
+	if cfg.LogFile != "" {
+		file, err := os.OpenFile(cfg.LogFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
+		if err != nil {
+			return nil, nil, fmt.Errorf("log_file: %w", err)
+		}
+		out, closeFile = io.MultiWriter(file, out), func() { file.Close() }
+	}
+	options := &slog.HandlerOptions{Level: cfg.LogLevel}
+	if cfg.LogJSON {
+		return slog.New(slog.NewJSONHandler(out, options)), closeFile, nil
+	}
+	return slog.New(slog.NewTextHandler(out, options)), closeFile, nil
+}

@@ -1,0 +1,69 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+
+	"drover/internal/model"
+)
+
+// Audit recounts every running total and index, and checks that no node holds more
+// than it has. It takes time in proportion to the whole state, and must be called
+// by the writer: tests do so after each entry.
+func (s *Store) Audit() error {
+	db := s.db
+	recount := map[model.ID]*model.Usage{}
+	for a := range db.allocs.all() {
+		if db.jobAllocs.get(allocKey(a)) != a || db.nodeAllocs.get(residentKey{a.Node, a.ID}) != a {
+			return fmt.Errorf("allocation %s differs between indexes", a.Name())
+		}
+		if !a.Live() {
+			continue
+		}
+		if recount[a.Node] == nil {
+			recount[a.Node] = new(model.Usage)
+		}
+		if node := db.Node(a.Node); node != nil && !recount[a.Node].Admits(node.Info, a.Claim()) {
+			return fmt.Errorf("%s over-commits node %s", a.Name(), node.Info.Name)
+		}
+		recount[a.Node].Add(a.Claim())
+	}
+	if n := db.allocs.tree.Len(); db.jobAllocs.tree.Len() != n || db.nodeAllocs.tree.Len() != n {
+		return fmt.Errorf("the indexes of allocations differ in size")
+	}
+	if n := db.evals.tree.Len(); db.jobEvals.tree.Len() != n || db.evalAges.tree.Len() != n {
+		return fmt.Errorf("the indexes of evaluations differ in size")
+	}
+	sameUsage := func(a, b *model.Usage) bool { return a.Resources == b.Resources && maps.Equal(a.Ports, b.Ports) }
+	if !maps.EqualFunc(db.usage, recount, sameUsage) {
+		return fmt.Errorf("the nodes' usage differs from a recount")
+	}
+	for record := range db.jobs.all() {
+		if err := db.auditJob(record); err != nil {
+			return fmt.Errorf("job %s: %w", record.Job.ID, err)
+		}
+	}
+	return nil
+}
+
+func (db *db) auditJob(record *JobRecord) error {
+	recount := &JobRecord{Job: record.Job}
+	for a := range db.JobAllocs(record.Job) {
+		recount.count(nil, a)
+	}
+	for e := range db.JobEvals(record.Job) {
+		recount.OpenEvals += oneIf(e.Status.Open())
+	}
+	have := [...]int{record.Live, record.Unsettled, record.OpenEvals}
+	if want := [...]int{recount.Live, recount.Unsettled, recount.OpenEvals}; have != want || record.Status != recount.status() {
+		return fmt.Errorf("it is %s with totals %v, and a recount gives %s with %v", record.Status, have, recount.status(), want)
+	}
+	for _, g := range record.Groups {
+		for status, counted := range recount.group(g.Name).ByStatus {
+			if !model.AllocStatus(status).Terminal() && g.ByStatus[status] != counted {
+				return fmt.Errorf("group %s has %d %s, and a recount gives %d", g.Name, g.ByStatus[status], model.AllocStatus(status), counted)
+			}
+		}
+	}
+	return nil
+}
