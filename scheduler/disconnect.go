@@ -27,10 +27,10 @@ func (g *groupPass) holdsWhileSilent(m *member, h host) bool {
 	edit.Silent = model.AllocLost
 	switch {
 	case g.job.Type.PerNode() || !m.Next.IsZero():
-	case policy.NoReplace:
+	case policy.NoReplace && m.Job.Version == g.job.Version:
 		edit.GaveUp = true
 		return true
-	case policy.StopAfter > 0:
+	case m.Group.Disconnect.StopAfter > 0:
 		return true // reschedule waits until the node must have stopped it
 	}
 	g.stop(m, model.StopLost)

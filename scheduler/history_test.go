@@ -24,7 +24,13 @@ var histories = flag.Uint64("histories", 200, "how many random histories to chec
 func TestRandomHistories(t *testing.T) {
 	for seed := range *histories {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			w := newWorld(t, seed, 2+int(seed%7))
+			s := newScript(t, seed, 2+int(seed%7))
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Log(strings.Join(s.out, "\n"))
+				}
+			})
+			w := s.world
 			w.must(&state.PutPool{Pool: nodepool.Pool{Name: "other"}})
 			var saved bytes.Buffer
 			var savedAt int
@@ -265,7 +271,7 @@ func TestIndexAgreesWithScan(t *testing.T) {
 }
 
 func TestFreedRoomCostsFewPassesHoweverManyWait(t *testing.T) {
-	s := newScript(t)
+	s := newScript(t, 1, sliceSize)
 	s.onCommit = func(state.Commit) {}
 	s.run("nodes 1")
 	for i := range 500 {
@@ -278,8 +284,7 @@ func TestFreedRoomCostsFewPassesHoweverManyWait(t *testing.T) {
 }
 
 func TestSmallTenantPassesBetweenSlicesOfLargeJobs(t *testing.T) {
-	s := newScript(t)
-	s.sched.slice = 5
+	s := newScript(t, 1, 5)
 	s.run("nodes 10")
 	s.must(&state.PutNamespace{})
 	for i := range 5 {

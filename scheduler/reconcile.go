@@ -102,7 +102,9 @@ func (g *groupPass) holdsSlot(m *member) bool {
 	surplus := g.group == nil || m.Index >= g.group.Count
 	if m.Status.Terminal() {
 		// A new version starts afresh: finished work runs again, and failed work need not wait.
-		if surplus || m.Job.Version != g.job.Version || g.job.Type.PerNode() && g.vacatesNode(m) {
+		// Only what may still be running on a silent node holds it back.
+		outdated := m.Job.Version != g.job.Version && (m.Status != model.AllocLost || !m.Unsettled())
+		if surplus || outdated || g.job.Type.PerNode() && g.vacatesNode(m) {
 			if m.Unsettled() || m.Job.Version == g.job.Version && m.GaveUp {
 				g.change(m).Stop = model.StopNotNeeded
 			}

@@ -24,7 +24,7 @@ func (g *groupPass) reschedule(at slot, m *member) {
 	due := m.EndedAt
 	switch policy := g.group.Reschedule; {
 	case m.Status == model.AllocLost:
-		r.ends, due = model.StopLost, due.Add(g.group.Disconnect.StopAfter)
+		r.ends, due = model.StopLost, due.Add(m.Group.Disconnect.StopAfter)
 	case m.Status == model.AllocComplete:
 		// Only a node that shut down, or lost its servers, completes a service.
 		r.ends = model.StopNotNeeded

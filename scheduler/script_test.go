@@ -32,14 +32,14 @@ func TestScripts(t *testing.T) {
 				t.Fatal(err)
 			}
 			var got strings.Builder
-			s := newScript(t)
+			s := newScript(t, 1, sliceSize)
 			for line := range strings.Lines(string(want)) {
 				if strings.HasPrefix(line, "  ") {
 					continue
 				}
 				got.WriteString(line)
 				if line == "reset\n" {
-					s = newScript(t)
+					s = newScript(t, 1, sliceSize)
 				} else if line != "\n" && line[0] != '#' {
 					got.WriteString(s.run(line))
 				}
@@ -60,8 +60,8 @@ type script struct {
 	out []string
 }
 
-func newScript(t testing.TB) *script {
-	s := &script{world: newWorld(t, 1, sliceSize)}
+func newScript(t testing.TB, seed uint64, slice int) *script {
+	s := &script{world: newWorld(t, seed, slice)}
 	s.onCommit = func(commit state.Commit) {
 		s.audit()
 		s.narrate(commit)
