@@ -70,12 +70,11 @@ func (s *allocs) restore(saved []localstate.Alloc) (err error) {
 	return nil
 }
 
-func (s *allocs) add(record localstate.Alloc) *runner.Alloc {
+func (s *allocs) add(record localstate.Alloc) {
 	alloc := runner.New(s.host, record)
 	s.all[record.ID] = alloc
 	s.live = append(s.live, alloc)
 	delete(s.traces, record.ID)
-	return alloc
 }
 
 func (s *allocs) get(id model.ID) *runner.Alloc {

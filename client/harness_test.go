@@ -171,7 +171,7 @@ func (h *harness) open(alloc leadertest.Alloc, request string) (int, http.Header
 	words := append(strings.SplitN(strings.Replace(request, "@", alloc.ID.String(), 1), " ", 3), "")
 	r, err := http.NewRequest(words[0], "http://node/v1/client/"+words[1], strings.NewReader(words[2]))
 	h.check(err)
-	response, err := h.HTTP().Do(r) //nolint:bodyclose // the caller does
+	response, err := h.HTTP().Do(r)
 	h.check(err)
 	return response.StatusCode, response.Header, response.Body
 }

@@ -15,7 +15,10 @@ import (
 // starve the goroutine that is to release them for many seconds.
 type transport struct {
 	*tls.Conn
-	broken sync.Once
+
+	writing  sync.Mutex
+	unsent   []byte
+	flushing bool // stays set once a write has failed
 
 	mu       sync.Mutex
 	sessions map[*yamux.Stream]bool
@@ -65,12 +68,33 @@ func (t *transport) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Write leaves a failure for Read to find, after any alert that explains it.
+// Write gathers what yamux sends, a header or a body at a time, into few records
+// and system calls. The streams' windows bound how much can gather.
 func (t *transport) Write(p []byte) (int, error) {
-	if _, err := t.Conn.Write(p); err != nil {
-		t.broken.Do(func() { _ = t.SetReadDeadline(time.Now().Add(time.Second)) })
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	if t.unsent = append(t.unsent, p...); !t.flushing {
+		t.flushing = true
+		go t.flush()
 	}
 	return len(p), nil
+}
+
+func (t *transport) flush() {
+	for {
+		t.writing.Lock()
+		batch := t.unsent
+		t.unsent, t.flushing = nil, len(batch) > 0
+		t.writing.Unlock()
+		if len(batch) == 0 {
+			return
+		}
+		if _, err := t.Conn.Write(batch); err != nil {
+			// Read ends the connection, after any alert that explains the failure.
+			_ = t.SetReadDeadline(time.Now().Add(time.Second))
+			return
+		}
+	}
 }
 
 // Close sends no TLS alert, which could wait on a dead peer.
