@@ -2,7 +2,9 @@ package httpapi
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/nomad/api"
 
 	"drover/acl"
@@ -62,11 +64,24 @@ func listPoolJobs(c *call, pool *nodepool.Pool) (listing[state.JobRecord], error
 	return l, nil
 }
 
-func putPool(c *call, in *api.NodePool) (nothing, error) {
+// poolBody is api.NodePool without its own decoder, which passes over unknown fields.
+type poolBody struct {
+	Name, Description        string
+	Meta                     map[string]string
+	NodeIdentityTTL          jsontext.Value // a duration, as text or as a number
+	SchedulerConfiguration   *api.NodePoolSchedulerConfiguration
+	CreateIndex, ModifyIndex uint64
+}
+
+func (b *poolBody) setsTTL() bool {
+	return !slices.Contains([]string{"", "null", `""`, "0"}, string(b.NodeIdentityTTL))
+}
+
+func putPool(c *call, in *poolBody) (nothing, error) {
 	pool := nodepool.Pool{Name: cmp.Or(in.Name, c.name), Description: in.Description, Meta: in.Meta}
 	err := cmp.Or(c.checkName(pool.Name), pool.Validate(), checkMeta(pool.Meta),
 		unsupported("SchedulerConfiguration", in.SchedulerConfiguration),
-		unsupported("NodeIdentityTTL", in.NodeIdentityTTL))
+		unsupported("NodeIdentityTTL", in.setsTTL()))
 	if err != nil {
 		return nothing{}, err
 	}
