@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -138,15 +139,25 @@ func TestOldestFilesAreCollected(t *testing.T) {
 	h.eventually("a full disk to be cleared", func() bool { return !h.exists(newer) && h.exists(running) })
 }
 
-// BenchmarkStart measures from an assignment leaving the leader to the report that it runs.
+// BenchmarkStart measures from an assignment leaving the leader to the report that
+// it runs: on a node at rest, and on one that has only just started another task.
 func BenchmarkStart(b *testing.B) {
-	h := newHarness(b).start()
-	for b.Loop() {
-		alloc := service("")
-		alloc.Job.Groups[0].Tasks[0].RawExec = &model.RawExec{Command: "/bin/sleep", Args: []string{"600"}}
-		h.Assign(alloc).Await(alloc, model.AllocRunning)
-		b.StopTimer()
-		h.Assign(alloc.Stopped()).Await(alloc, model.AllocComplete)
-		b.StartTimer()
+	for name, rest := range map[string]time.Duration{"rested": 100 * time.Millisecond, "busy": 0} {
+		b.Run(name, func(b *testing.B) {
+			h := newHarness(b).start()
+			var took []time.Duration
+			for b.Loop() {
+				time.Sleep(rest)
+				alloc := service("")
+				alloc.Job.Groups[0].Tasks[0].RawExec = &model.RawExec{Command: "/bin/sleep", Args: []string{"600"}}
+				sent := time.Now()
+				h.Assign(alloc).Await(alloc, model.AllocRunning)
+				took = append(took, time.Since(sent))
+				h.Assign(alloc.Stopped()).Await(alloc, model.AllocComplete)
+			}
+			slices.Sort(took)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(took[len(took)/2].Seconds()*1e3, "median-ms")
+		})
 	}
 }

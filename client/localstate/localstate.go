@@ -31,7 +31,12 @@ const Format = 1
 // File is the database's name in the state folder.
 const File = "state.db"
 
-const retryInterval = 5 * time.Second
+const (
+	// linger gathers changes, and leaves the disk to a server in the same agent
+	// while it commits the report of them.
+	linger        = 20 * time.Millisecond
+	retryInterval = 5 * time.Second
+)
 
 var (
 	nodeBucket   = []byte("node")
@@ -201,6 +206,10 @@ func (s *Store) writeBehind() {
 		case <-retry:
 		case <-s.closing:
 			return
+		}
+		select {
+		case <-time.After(linger):
+		case <-s.closing:
 		}
 		if err := s.Flush(); err != nil {
 			s.log.Error("cannot save the client's state", "error", err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"drover/drivers"
 	"drover/internal/model"
@@ -63,7 +64,7 @@ func (d *Driver) Start(task drivers.Task) (drivers.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { go d.refill() }()
+	defer func() { time.AfterFunc(refillDelay, d.refill) }()
 	supervisor, err := d.dispatch(spec)
 	if err != nil {
 		return nil, fmt.Errorf("%w: starting the task's supervisor: %w", drivers.ErrTemporary, err)

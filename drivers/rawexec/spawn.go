@@ -4,9 +4,14 @@ import (
 	"encoding/json"
 	"os"
 	"syscall"
+	"time"
 
 	"drover/drivers/rawexec/supervisor"
 )
+
+// refillDelay keeps the next supervisor's start from taking the CPU while the
+// last task starts up and is reported.
+const refillDelay = 10 * time.Millisecond
 
 // child is a supervisor that this process started.
 type child struct {

@@ -36,6 +36,8 @@ func supervise() {
 	s := &supervisor{agents: map[*os.File]bool{}, status: Status{Version: Version, Supervisor: os.Getpid()}}
 	err := becomeSupervisor()
 	var spec Spec
+	// Package json studies a type at first use. Have that done before a task waits on it.
+	_, _ = json.Marshal([]any{&spec, s.status})
 	if commands.Decode(&spec) != nil {
 		return // the agent had no task for us
 	}
