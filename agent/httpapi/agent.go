@@ -5,12 +5,15 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"drover/agent/server/consensus"
 	"drover/internal/refusal"
 )
+
+const healthPatience = 50 * time.Millisecond
 
 func showLeader(c *call) (string, error) {
 	if c.params.flag("stale") {
@@ -55,7 +58,7 @@ func showHealth(c *call) error {
 }
 
 func (c *call) serverHealth() error {
-	ctx, cancel := context.WithTimeout(c.ctx, retryPause)
+	ctx, cancel := context.WithTimeout(c.ctx, healthPatience)
 	defer cancel()
 	if _, _, err := c.config.Server.AwaitLeader(ctx); err != nil {
 		return errNoLeader

@@ -16,36 +16,40 @@ import (
 
 const (
 	leaderPatience = 5 * time.Second // how long a request waits for there to be a leader
-	retryPause     = 50 * time.Millisecond
+	retryPause     = 20 * time.Millisecond
 	// answerGrace lets a leader that steps down still say what became of a write.
 	answerGrace = 500 * time.Millisecond
 )
 
 var errNoLeader = unavailablef("No cluster leader")
 
-// viaLeader calls here if this server leads, and otherwise there with the leader's
-// address. It tries again for as long as nothing can have been written.
+// viaLeader calls here if this server leads, and otherwise there with the leader's address.
 func (c *call) viaLeader(here func() error, there func(ctx context.Context, leader string) error) error {
-	giveUp := time.Now().Add(leaderPatience)
-	for {
+	return c.retrying(func(giveUp time.Time) error {
 		changed := c.config.Server.Cluster().LeaderChanged()
 		leader, self, err := c.awaitLeader(giveUp)
-		if err != nil {
-			return err
-		}
-		began := time.Now()
 		switch {
+		case err != nil:
+			return err
 		case closed(changed): // while we waited, so it would not tell of the next change
-			err = server.ErrNotLeader
+			return notSent{server.ErrNotLeader}
 		case self:
 			c.deposed = changed
-			err = here()
-			c.deposed = nil
+			defer func() { c.deposed = nil }()
+			return here()
 		case c.fromPeer:
 			return failf(http.StatusMisdirectedRequest, "this server is not the leader")
-		default:
-			err = c.untilLeaderChanges(changed, func(ctx context.Context) error { return there(ctx, leader) })
 		}
+		return c.untilLeaderChanges(changed, func(ctx context.Context) error { return there(ctx, leader) })
+	})
+}
+
+// retrying repeats an attempt to reach the leader for as long as nothing can have been written.
+func (c *call) retrying(attempt func(giveUp time.Time) error) error {
+	giveUp := time.Now().Add(leaderPatience)
+	for {
+		began := time.Now()
+		err := attempt(giveUp)
 		if !c.mayRetry(err) {
 			return err
 		}
@@ -56,7 +60,6 @@ func (c *call) viaLeader(here func() error, there func(ctx context.Context, lead
 			return fmt.Errorf("%w: %w", errNoLeader, err)
 		}
 		select {
-		case <-changed:
 		case <-time.After(retryPause):
 		case <-c.ctx.Done():
 			return c.abandoned()
@@ -111,7 +114,7 @@ func (c *call) mayRetry(err error) bool {
 	if _, lost := errors.AsType[noAnswer](err); lost {
 		return c.route.repeatable()
 	}
-	return errors.Is(err, server.ErrNotLeader) || errors.Is(err, raft.ErrNotLeader)
+	return errors.Is(err, server.ErrNotLeader)
 }
 
 // forward has the leader answer the call.
@@ -125,7 +128,7 @@ func (c *call) forward(ctx context.Context, leader string) error {
 
 // spentIfRaw keeps an unbuffered request from being tried again with what is left of its body.
 func (c *call) spentIfRaw(err error) error {
-	if c.route.rawBody && (errors.Is(err, server.ErrNotLeader) || errors.Is(err, raft.ErrNotLeader)) {
+	if c.route.rawBody && errors.Is(err, server.ErrNotLeader) {
 		return unavailablef("the leader changed, and nothing was written: try again")
 	}
 	return err

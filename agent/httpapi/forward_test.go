@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -92,4 +93,20 @@ func TestNodesGetNoTokenAndServeInertData(t *testing.T) {
 		[]string{"text/plain; charset=utf-8", "nosniff", ""})
 	front.ok("POST /v1/client/allocation/"+alloc+"/signal", api.AllocSignalRequest{Signal: "HUP"}).want(200, `"Signal":"HUP"`)
 	front.call("GET /v1/client/fs/cat/"+someID, nil).want(404, "alloc not found")
+}
+
+func TestOnlyReadsAreSentTwice(t *testing.T) {
+	t.Parallel()
+	var arrived atomic.Int32
+	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if arrived.Add(1)%2 == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		w.Header().Set("Connection", "close")
+	}))
+	defer flaky.Close()
+	client := clientOf(t, &agent{url: flaky.URL}, Config{})
+	client.get("/v1/jobs")
+	client.call("PUT /v1/jobs", "{}").want(502, "may have taken effect")
+	equal(t, "requests that arrived", arrived.Load(), 3)
 }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -157,7 +158,7 @@ func TestAnswersToUnusualRequests(t *testing.T) {
 		words         string
 	}{
 		{"PUT /v1/jobs", "\ufeff" + withJob(`"priority":7,`) + "\r\n", 200, "EvalID"},
-		{"PUT /v1/jobs", withJob(`"VaultToken":null,"ConsulToken":"",`), 200, "EvalID"},
+		{"PUT /v1/jobs", withJob(`"VaultToken":null,"ConsulToken":"","Datacenters":[` + strings.Repeat(`"dc",`, 40) + `"dc"],`), 200, "EvalID"},
 		{"PUT /v1/jobs", withJob(`"VaultToken":null,"Priorty":7,`), 400, `unknown field "Priorty" in the request's body, at "/Job/Priorty"`},
 		{"PUT /v1/jobs", withJob(`"Priority":"high",`), 400, "/Job/Priority"},
 		{"PUT /v1/jobs", withJob(`"Priority":1000,`), 400, "priority must be between"},
@@ -189,6 +190,7 @@ func TestAnswersToUnusualRequests(t *testing.T) {
 		{"GET /v1/jobs?filter=Colour+==+red", "", 400, "Colour"},
 		{"GET /v1/jobs?filter=Priority+is+empty", "", 400, "failed to evaluate filter"},
 		{"GET /v1/jobs?filter=" + strings.Repeat("(", 2000), "", 400, "failed to read filter"},
+		{"GET /v1/jobs?filter=" + url.QueryEscape(strings.Repeat("any Datacenters as d { ", 4)+`ID == ""`+strings.Repeat(" }", 4)), "", 400, "more than 100000 fields"},
 		{"GET /v1/jobs?a=%zz", "", 400, "query string"},
 		{"GET /v1/allocations?next_token=junk", "", 400, "next_token"},
 		{"GET /v1/allocation/abc", "", 404, "not a whole ID"},
@@ -200,7 +202,7 @@ func TestAnswersToUnusualRequests(t *testing.T) {
 		{"PUT /v1/namespace", `{"Name":"a","Quota":"q"}`, 400, "Quota is not supported"},
 		{"PUT /v1/namespace", `{"Name":"a","Capabilities":{"EnabledTaskDrivers":["exec"]}}`, 400, "Capabilities is not supported"},
 		{"PUT /v1/node/pools", `{"Name":"a","SchedulerConfiguration":{}}`, 400, "SchedulerConfiguration is not supported"},
-		{"PUT /v1/node/pools", `{"Name":"a","Descripton":"typo"}`, 400, `unknown field "Descripton"`},
+		{"PUT /v1/node/pools", `{"Name":"a","Owner":"typo"}`, 400, `unknown field "Owner"`},
 		{"PUT /v1/node/pools", `{"Name":"all"}`, 400, "built in"},
 		{"PUT /v1/node/join-tokens", `{"Pool":"typo"}`, 404, `"typo"`},
 		{"PUT /v1/node/join-tokens", `{"Pool":"all"}`, 400, "no node can join"},

@@ -17,7 +17,7 @@ import (
 const (
 	// writeTimeout is how long a reader of a long answer may take no bytes.
 	writeTimeout = 30 * time.Second
-	// statusAbandoned, as in nginx, counts the requests whose caller went away.
+	// statusAbandoned marks a failure to write to the caller, which is not worth a log line. It is never sent.
 	statusAbandoned = 499
 )
 
@@ -118,10 +118,7 @@ func (c *call) fail(err error) {
 	if f, ok := errors.AsType[failure](err); ok {
 		status = f.status
 	}
-	if status == http.StatusInternalServerError && c.ctx.Err() != nil {
-		status = statusAbandoned
-	}
-	if status == http.StatusInternalServerError {
+	if status == http.StatusInternalServerError && c.ctx.Err() == nil {
 		c.config.Logger.Error("request failed", "method", c.r.Method, "path", c.r.URL.Path, "error", err)
 	}
 	if c.w.status != 0 {

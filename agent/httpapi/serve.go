@@ -108,7 +108,7 @@ func (c *call) serveAsLeader() error {
 // runOnClient serves an agent that has no state, and so cannot judge a token.
 func (c *call) runOnClient() error {
 	if c.route.place != thisAgent {
-		return c.relay(c.ctx, c.upstream, serversHost, c.r.Body)
+		return c.retrying(func(time.Time) error { return c.relay(c.ctx, c.upstream, serversHost, c.r.Body) })
 	}
 	if c.route.need != acl.Public {
 		if err := c.ask(c.ctx, serversHost, "/v1/agent/self"); err != nil {

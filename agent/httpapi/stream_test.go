@@ -19,7 +19,7 @@ type frame struct {
 
 // subscribe returns a function that reads the stream's next line, other than a heartbeat.
 func (a *agent) subscribe(query string) func() frame {
-	resp, err := a.open("GET /v1/event/stream?"+query, nil) //nolint:bodyclose // by the cleanup
+	resp, err := a.open("GET /v1/event/stream?"+query, nil)
 	must(a.t, err)
 	a.t.Cleanup(func() { resp.Body.Close() })
 	lines := bufio.NewReader(resp.Body)

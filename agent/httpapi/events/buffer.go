@@ -22,7 +22,7 @@ const (
 )
 
 // ErrRestored ends the readers of a state that has been replaced whole.
-var ErrRestored = errors.New("the server's state was replaced by a snapshot: read it afresh, then stream from its index")
+var ErrRestored = errors.New("the server's state was replaced by a snapshot: stream again without an index, and read the state afresh")
 
 // Buffer is the changes of the latest log entries.
 type Buffer struct {
@@ -103,7 +103,7 @@ func (r *Reader) Read() (Batch, error) {
 	case r.restores != b.restores:
 		return Batch{}, ErrRestored
 	case r.next <= b.floor:
-		return Batch{}, fmt.Errorf("index %d has left the event buffer, which starts at %d: read the state afresh, then stream from its index", r.next, b.floor+1)
+		return Batch{}, fmt.Errorf("index %d has left the event buffer, which starts at %d: stream again without an index, and read the state afresh", r.next, b.floor+1)
 	}
 	if b.changed == nil {
 		b.changed = make(chan struct{})

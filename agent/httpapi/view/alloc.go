@@ -68,7 +68,6 @@ func (v *View) AllocWithoutJob(a *model.Allocation) (*api.Allocation, error) {
 	out := &api.Allocation{
 		ID: s.ID, Namespace: s.Namespace, EvalID: s.EvalID, Name: s.Name, NodeID: s.NodeID, NodeName: s.NodeName,
 		JobID: s.JobID, TaskGroup: s.TaskGroup, TaskStates: s.TaskStates, AllocatedResources: s.AllocatedResources,
-		Resources: resources(a.Group.Resources), TaskResources: make(map[string]*api.Resources, len(a.Group.Tasks)),
 		Metrics:       &api.AllocationMetric{NodePool: v.PoolName(a.Job.Pool)},
 		DesiredStatus: s.DesiredStatus, DesiredDescription: s.DesiredDescription,
 		ClientStatus: s.ClientStatus, ClientDescription: s.ClientDescription, DeploymentStatus: s.DeploymentStatus,
@@ -77,10 +76,12 @@ func (v *View) AllocWithoutJob(a *model.Allocation) (*api.Allocation, error) {
 		CreateIndex:       s.CreateIndex, ModifyIndex: s.ModifyIndex, AllocModifyIndex: s.ModifyIndex,
 		CreateTime: s.CreateTime, ModifyTime: s.ModifyTime,
 	}
-	out.Resources.Networks = s.AllocatedResources.Shared.Networks
+	total, byTask := resources(a.Group.Resources), make(map[string]*api.Resources, len(a.Group.Tasks))
+	total.Networks = s.AllocatedResources.Shared.Networks
 	for _, t := range a.Group.Tasks {
-		out.TaskResources[t.Name] = resources(model.Resources{CPU: t.CPU, MemoryMB: t.MemoryMB})
+		byTask[t.Name] = resources(model.Resources{CPU: t.CPU, MemoryMB: t.MemoryMB})
 	}
+	out.Resources, out.TaskResources = total, byTask //nolint:staticcheck // deprecated, but Nomad's CLI panics without them
 	if a.Stop == model.StopMigrated {
 		out.DesiredTransition.Migrate = new(true)
 	}
