@@ -48,12 +48,14 @@ func (c *call) showAlloc(prefix string) error {
 }
 
 func (c *call) printAlloc(alloc *api.Allocation) {
+	// A node that was purged, or that the caller may not read, goes unmarked.
+	node, _ := c.readNode(alloc.NodeID)
 	pairs := []row{
 		{"ID", alloc.ID},
 		{"Eval ID", c.id(alloc.EvalID)},
 		{"Name", alloc.Name},
 		{"Node ID", c.id(alloc.NodeID)},
-		{"Node Name", alloc.NodeName},
+		{"Node Name", nodeName(alloc.NodeName, node.Simulated)},
 		{"Job ID", alloc.JobID},
 		{"Job Version", value(value(alloc.Job).Version)},
 		{"Client Status", alloc.ClientStatus},

@@ -14,8 +14,8 @@ import (
 const (
 	// maxNamed is how many new allocations are printed one by one.
 	maxNamed = 12
-	// A job with more allocations than largeJob is followed by its summary. They
-	// are listed when that settles, and every listInterval to find failing tasks.
+	// A job with more allocations than largeJob is followed by its summary. They are
+	// listed only if that leaves a doubt, and every listInterval to find failing tasks.
 	largeJob     = 200
 	listInterval = 5 * time.Second
 	// steadyFor is how long a result must hold. A command that exits at once is
@@ -38,16 +38,22 @@ type follower struct {
 	named    map[string]bool
 	lastLine string
 	movedAt  time.Time // when lastLine changed
-	listedAt time.Time
-	listTook time.Duration
+	listed   listing
 	steadyAt time.Time // since when nothing has been left to wait for
+}
+
+// listing is what the follower remembers of the last list of allocations.
+type listing struct {
+	at      time.Time
+	took    time.Duration
+	failed  int  // the summary's count at that time
+	current bool // none was left to update
 }
 
 // followJob follows a submission. If it gives up early, it says that the job goes on.
 func (c *call) followJob(jobID string, submitted *api.JobRegisterResponse) error {
-	now := time.Now()
 	f := &follower{
-		call: c, jobID: jobID, named: map[string]bool{}, movedAt: now, listedAt: now,
+		call: c, jobID: jobID, named: map[string]bool{},
 		index: submitted.JobModifyIndex, since: max(submitted.EvalCreateIndex, submitted.JobModifyIndex),
 	}
 	if submitted.EvalID == "" {
@@ -72,6 +78,7 @@ func (f *follower) follow(evalID string) (err error) {
 			return err
 		}
 	}
+	f.movedAt, f.listed.at = time.Now(), time.Now()
 	ctx, cancel := context.WithCancel(f.ctx)
 	defer cancel()
 	changed := make(chan error, 1)
@@ -147,25 +154,49 @@ func (f *follower) look() (done bool, err error) {
 		return false, err
 	}
 	sum := total(summary)
-	allocs, listed, err := f.list(sum)
+	p, known, err := f.survey(job, sum)
 	if err != nil {
 		return false, err
 	}
-	f.nameNew(allocs)
 	if err := f.checkEvals(evals); err != nil {
 		return true, err
 	}
-	if !listed {
+	if !known {
+		f.steadyAt = time.Time{}
 		f.progress(fmt.Sprintf("%d running, %d starting, %d queued", sum.Running, sum.Starting, sum.Queued))
 		return false, nil
 	}
-	p := measure(job, allocs, f.since)
-	if perNode(job) && p.outdated > 0 && p.starting == 0 {
-		if err := f.setAsideIneligible(job, allocs, &p); err != nil {
-			return false, err
+	return f.judge(job, evals, p)
+}
+
+// survey measures the job's progress. That of a large job may stay unknown for
+// now, so that listing its allocations takes at most a fifth of the time.
+func (f *follower) survey(job *api.Job, sum api.TaskGroupSummary) (p progress, known bool, err error) {
+	f.large = f.large || sum.Queued+sum.Starting+sum.Running+sum.Complete+sum.Failed+sum.Lost > largeJob
+	if f.large {
+		settled, idle := sum.Queued+sum.Starting == 0, time.Since(f.listed.at)
+		// A summary knows nothing of versions, or of which failures are new.
+		if settled && (f.listed.current || value(job.Version) == 0) && sum.Failed == f.listed.failed {
+			if p = summarised(job, sum); p.ready() >= copies(job) {
+				return p, true, nil
+			}
+		}
+		if idle < 4*f.listed.took || !settled && idle < listInterval {
+			return progress{}, false, nil
 		}
 	}
-	return f.judge(job, evals, p)
+	start := time.Now()
+	allocs, _, err := f.api.Jobs().Allocations(f.jobID, false, f.query())
+	if err != nil {
+		return p, false, err
+	}
+	p = measure(job, allocs, f.since)
+	f.listed = listing{at: time.Now(), took: time.Since(start), failed: sum.Failed, current: p.outdated == 0}
+	f.nameNew(allocs)
+	if perNode(job) && p.outdated > 0 && p.starting == 0 {
+		err = f.setAsideIneligible(job, allocs, &p)
+	}
+	return p, true, err
 }
 
 // setAsideIneligible stops counting on the update of a system job's copies on nodes that take no new work.
@@ -181,19 +212,4 @@ func (f *follower) setAsideIneligible(job *api.Job, allocs []*api.AllocationList
 	p.stranded = measure(job, there, f.since).outdated
 	p.outdated -= p.stranded
 	return err
-}
-
-// list returns the job's allocations, unless it is large and they are not due.
-// Listing takes at most a fifth of the time.
-func (f *follower) list(sum api.TaskGroupSummary) (allocs []*api.AllocationListStub, listed bool, err error) {
-	f.large = f.large || sum.Queued+sum.Starting+sum.Running+sum.Complete+sum.Failed+sum.Lost > largeJob
-	idle := time.Since(f.listedAt)
-	if f.large && (idle < 4*f.listTook || sum.Queued+sum.Starting > 0 && idle < listInterval) {
-		f.steadyAt = time.Time{}
-		return nil, false, nil
-	}
-	start := time.Now()
-	allocs, _, err = f.api.Jobs().Allocations(f.jobID, false, f.query())
-	f.listedAt, f.listTook = time.Now(), time.Since(start)
-	return allocs, true, err
 }

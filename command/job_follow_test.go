@@ -105,6 +105,8 @@ func TestRunFollowsTheJob(t *testing.T) {
 		{"rolls out", "service", 2, []moment{updating, {allocs: allocs{alloc(0, 1, "running"), alloc(1, 1, "running")}}},
 			0, []string{"1 still to be updated", "running at version 1: 2 running"}},
 		{"is large", "service", len(many), []moment{{allocs: many}}, 0, []string{"201 allocations created", "201 running"}},
+		{"is large and new, so is not listed", "service", len(many), []moment{{allocs: many, edit: func(j *api.Job) { *j.Version = 0 }}},
+			0, []string{"running at version 0: 201 running"}},
 		{"is unchanged, and crashed long ago", "service", 1, []moment{{
 			allocs: allocs{alloc(0, 0, "running", append(crash, api.TaskStarted)...)},
 			edit:   func(j *api.Job) { *j.Version, *j.JobModifyIndex = 0, 5 },

@@ -54,6 +54,19 @@ func measure(job *api.Job, allocs []*api.AllocationListStub, since uint64) progr
 	return p
 }
 
+// summarised is the progress of a job whose summary holds only allocations that are up to date or past.
+func summarised(job *api.Job, sum api.TaskGroupSummary) progress {
+	p := progress{running: sum.Running}
+	if finishes(job) {
+		p.complete = sum.Complete
+	}
+	if !perNode(job) { // the summary also counts those that are stopping or were replaced
+		p.running = min(p.running, copies(job))
+		p.complete = min(p.complete, copies(job)-p.running)
+	}
+	return p
+}
+
 func (p progress) ready() int { return p.running + p.complete }
 
 func (p progress) String() string {

@@ -152,12 +152,17 @@ func (c *call) nodeTable(nodes []*rest.NodeStub, running map[string]int) {
 	c.out.Table(strings.Join(header, "|"), rows)
 }
 
+func (c *call) readNode(id string) (node rest.Node, err error) {
+	_, err = c.api.Raw().Query("/v1/node/"+id, &node, c.query())
+	return node, err
+}
+
 func (c *call) showNode(id string) error {
 	if err := c.onlyForLists(); err != nil {
 		return err
 	}
-	var node rest.Node
-	if _, err := c.api.Raw().Query("/v1/node/"+id, &node, c.query()); err != nil {
+	node, err := c.readNode(id)
+	if err != nil {
 		return err
 	}
 	switch {
