@@ -132,8 +132,8 @@ func TestNodes(t *testing.T) {
 
 	a.ok("PUT "+path+"/eligibility", api.NodeUpdateEligibilityRequest{Eligibility: "ineligible"})
 	equal(t, "ineligible nodes", a.ids(`/v1/nodes?filter=SchedulingEligibility+==+ineligible`), []string{id})
-	a.ok("PUT "+path+"/drain", api.NodeUpdateDrainRequest{DrainSpec: &api.DrainSpec{}, Meta: map[string]string{"why": "repair"}})
-	drain := parse[rest.Node](a.get(path)).LastDrain
+	started := a.ok("PUT "+path+"/drain", api.NodeUpdateDrainRequest{DrainSpec: &api.DrainSpec{}, Meta: map[string]string{"why": "repair"}})
+	drain := parse[rest.Node](a.get(path + "?index=" + started.index())).LastDrain
 	equal(t, "drain", []string{string(drain.Status), drain.Meta["why"]}, []string{"complete", "repair"})
 	a.ok("PUT "+path+"/purge", nil)
 	a.call("GET "+path, nil).want(404, "node not found")

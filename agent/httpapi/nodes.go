@@ -75,13 +75,18 @@ func drainNode(c *call, in *api.NodeUpdateDrainRequest) (nodeWritten, error) {
 	if err := checkMeta(in.Meta); err != nil {
 		return nodeWritten{}, err
 	}
-	return c.writeNode(in.NodeID, func(id model.ID) state.Command {
+	out, err := c.writeNode(in.NodeID, func(id model.ID) state.Command {
 		command := &state.SetDrain{Node: id, MarkEligible: in.MarkEligible, Meta: in.Meta, Accessor: deref(c.caller.Token).Accessor}
 		if spec := in.DrainSpec; spec != nil {
 			command.Drain = &model.Drain{Deadline: spec.Deadline, IgnoreSystemJobs: spec.IgnoreSystemJobs}
 		}
 		return command
 	})
+	if err == nil && in.DrainSpec != nil {
+		// Nomad's drain monitor blocks on this index, and an empty node's drain ends at the write's own.
+		c.w.setIndex(out.Index - 1)
+	}
+	return out, err
 }
 
 func setEligibility(c *call, in *api.NodeUpdateEligibilityRequest) (nodeWritten, error) {
