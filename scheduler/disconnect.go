@@ -8,8 +8,8 @@ import (
 
 // holdsWhileSilent deals with a live allocation that has not been heard of since
 // its node went silent, and reports whether it keeps its slot.
-func (g *groupPass) holdsWhileSilent(m *member, h host) bool {
-	policy := g.group.Disconnect
+func (g *groupPass) holdsWhileSilent(m *member) bool {
+	h, policy := m.host, g.group.Disconnect
 	// Each node's copy of a system job is its own, so nothing stands in for it.
 	irreplaceable := policy.NoReplace || g.job.Type.PerNode()
 	if h.Status == model.NodeReady {
@@ -76,7 +76,7 @@ func (g *groupPass) prefersOriginal(original, replacement *member) bool {
 	case model.KeepLongestRunning:
 		return runningSince(original) <= runningSince(replacement)
 	}
-	return g.rules().affinity(g.host(original.Node)) >= g.rules().affinity(g.host(replacement.Node))
+	return g.rules().affinity(*original.host) >= g.rules().affinity(*replacement.host)
 }
 
 func runningSince(m *member) model.Time { return cmp.Or(m.ReadySince, 1<<63-1) }

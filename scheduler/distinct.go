@@ -72,22 +72,22 @@ func (l *limit) admits(h host) bool {
 // census counts a job's live allocations by group and node.
 type census map[string]map[model.ID]int
 
-func (c census) add(group string, node model.ID, n int) {
+func (c census) of(group string) map[model.ID]int {
 	if c[group] == nil {
 		c[group] = map[model.ID]int{}
 	}
-	c[group][node] += n
+	return c[group]
 }
 
 // tally counts the census into the limits of one group.
-func (c census) tally(all limits, group *model.Group, lookup func(model.ID) host) {
+func (c census) tally(all limits, group *model.Group, lookup func(model.ID) *host) {
 	if len(all) == 0 {
 		return
 	}
 	for name, nodes := range c {
 		for id, n := range nodes {
 			if h := lookup(id); h.Info != nil {
-				all.add(h, n, name != group.Name)
+				all.add(*h, n, name != group.Name)
 			}
 		}
 	}

@@ -79,7 +79,7 @@ func (f *fleet) observe(commit state.Commit) {
 func (f *fleet) seat(id model.ID) *seat {
 	s := f.seats[id]
 	if s == nil {
-		s = &seat{host: host{Node: &model.Node{ID: id}}}
+		s = &seat{host: *goneHost(id)}
 		f.seats[id] = s
 	}
 	return s
@@ -92,7 +92,7 @@ func (f *fleet) setNode(c state.Change[model.Node]) {
 	}
 	// The node and its pool may both have gone later in the same commit.
 	if c.New == nil || f.snap.Pool(c.New.Pool) == nil {
-		s.host = host{Node: &model.Node{ID: s.ID}}
+		s.host = *goneHost(s.ID)
 		f.touch(s)
 		return
 	}
@@ -228,9 +228,9 @@ func (f *fleet) reindex() {
 }
 
 // host returns a node as the fleet has it. Its Info is nil if it is gone.
-func (f *fleet) host(id model.ID) host {
+func (f *fleet) host(id model.ID) *host {
 	if s := f.seats[id]; s != nil {
-		return s.host
+		return &s.host
 	}
-	return host{Node: &model.Node{ID: id}}
+	return goneHost(id)
 }

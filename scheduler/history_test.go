@@ -172,7 +172,7 @@ func (w *world) checkJob(record *state.JobRecord) {
 	for _, group := range job.Groups {
 		held := map[slot]bool{}
 		for _, a := range allocs {
-			at := (&groupPass{pass: &pass{job: job}}).slotOf(a)
+			at := slotOf(a)
 			switch {
 			case a.Group.Name != group.Name || a.Stop != model.NotStopped:
 			case a.Live() && (held[at] || a.Index >= group.Count || w.snap().Node(a.Node).Status != model.NodeReady):
@@ -288,13 +288,13 @@ func TestSmallTenantPassesBetweenSlicesOfLargeJobs(t *testing.T) {
 	s.run("nodes 10")
 	s.must(&state.PutNamespace{})
 	for i := range 5 {
-		s.must(&state.RegisterJob{Job: s.job(fmt.Sprint("flood", i), options{"count": {"50"}}), Eval: s.newID()})
+		s.must(&state.RegisterJob{Job: s.job(fmt.Sprint("flood", i), options{"count": {"30"}}), Eval: s.newID()})
 	}
 	quiet := s.job("quiet", nil)
 	quiet.Namespace = s.snap().NamespaceNamed("").ID
 	s.must(&state.RegisterJob{Job: quiet, Eval: s.newID()})
 	s.settle()
-	if ahead := slices.Index(s.allocs(), s.latest("quiet")); ahead != 5 || len(s.allocs()) != 251 {
+	if ahead := slices.Index(s.allocs(), s.latest("quiet")); ahead != 5 || len(s.allocs()) != 151 {
 		t.Errorf("%d of %d allocations were placed before the quiet tenant's, want one slice of 5", ahead, len(s.allocs()))
 	}
 }

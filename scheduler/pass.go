@@ -22,7 +22,7 @@ type pass struct {
 	// slices, so that other jobs' plans pass between them.
 	room int
 
-	hosts    map[model.ID]host
+	hosts    map[model.ID]*host
 	evals    evaluations
 	groups   []*groupPass
 	standing census
@@ -60,14 +60,8 @@ type Tally struct{ Ignore, Place, Stop, InPlace, Destructive, Migrate int }
 // member is an allocation, and what the pass has changed in it so far.
 type member struct {
 	*model.Allocation
+	host *host // nil if it was stopped before
 	edit *state.Edit
-}
-
-// slot is a place for one allocation in a group: an index or, in a job that runs
-// per node, a node.
-type slot struct {
-	node  model.ID
-	index int
 }
 
 // request asks for a slot to be filled.
@@ -82,16 +76,17 @@ type request struct {
 }
 
 func newPass(snap *state.Snapshot, region string, job *model.Job, now model.Time, rng *rand.Rand, room int) *pass {
-	return &pass{snap: snap, region: region, job: job, now: now, rng: rng, room: room, standing: census{}, hosts: map[model.ID]host{}}
+	return &pass{snap: snap, region: region, job: job, now: now, rng: rng, room: room, standing: census{}, hosts: map[model.ID]*host{}}
 }
 
 // host returns a node as the snapshot has it. Its Info is nil if it is gone.
-func (p *pass) host(id model.ID) host {
-	h, ok := p.hosts[id]
-	if !ok {
-		h = host{Node: &model.Node{ID: id}}
+func (p *pass) host(id model.ID) *host {
+	h := p.hosts[id]
+	if h == nil {
 		if node := p.snap.Node(id); node != nil {
-			h = hostOf(p.snap, p.region, node)
+			h = new(hostOf(p.snap, p.region, node))
+		} else {
+			h = goneHost(id)
 		}
 		p.hosts[id] = h
 	}
@@ -133,13 +128,6 @@ func (g *groupPass) rules() *rules {
 		g.compiled = compileRules(g.job, g.group)
 	}
 	return g.compiled
-}
-
-func (g *groupPass) slotOf(a *model.Allocation) slot {
-	if g.job.Type.PerNode() {
-		return slot{node: a.Node}
-	}
-	return slot{index: a.Index}
 }
 
 // plan returns what to commit, or nil if the pass changes nothing.

@@ -99,7 +99,7 @@ func (g *groupPass) grant(f *fleet, rank *ranking, r *request) bool {
 		return false
 	}
 	if g.keep(credit); credit != nil {
-		g.standing.add(g.name, r.previous.Node, -1)
+		g.standing.of(g.name)[r.previous.Node]--
 	}
 
 	placed := state.Placement{ID: g.newID(), Node: s.ID, Index: r.index, Health: r.health, Attempts: r.attempts}
@@ -119,7 +119,7 @@ func (g *groupPass) grant(f *fleet, rank *ranking, r *request) bool {
 	g.placed = append(g.placed, placed)
 	g.keep(f.promise(&promise{id: placed.ID, seat: s, claim: model.Claim{Resources: g.group.Resources, Ports: placed.Ports}, planned: true}))
 	rank.count(s, 1)
-	g.standing.add(g.name, s.ID, 1)
+	g.standing.of(g.name)[s.ID]++
 	return true
 }
 

@@ -1,10 +1,6 @@
 package scheduler
 
-import (
-	"iter"
-
-	"drover/internal/model"
-)
+import "drover/internal/model"
 
 // reconcile compares the job with its allocations, and leaves in each groupPass
 // the edits to make and the slots to fill.
@@ -23,13 +19,24 @@ func (p *pass) reconcile() {
 			g.group = group
 		}
 	}
+	var g *groupPass
 	for a := range p.snap.JobAllocs(p.job) {
-		g := groupPassFor(a.Group.Name)
-		g.members = append(g.members, member{Allocation: a})
+		if g == nil || g.name != a.Group.Name {
+			g = groupPassFor(a.Group.Name)
+		}
+		if a.Stop == model.NotStopped {
+			g.members = append(g.members, member{Allocation: a, host: p.host(a.Node)})
+		} else if a.Next.IsZero() {
+			g.members = append(g.members, member{Allocation: a})
+		}
 	}
+	size := 0
 	for _, g := range p.groups {
 		g.reconcile()
+		size += len(g.members) + len(g.requests)
 	}
+	// Each slice costs a walk over the whole job, so a job of any size takes only a few.
+	p.room = max(p.room, size/maxSlices)
 	if len(p.edits) > p.room {
 		// Each edit stands alone, and the next pass finds the rest again.
 		p.edits, p.more = p.edits[:p.room], true
@@ -37,59 +44,36 @@ func (p *pass) reconcile() {
 	p.room -= len(p.edits)
 }
 
-// slots is who has which slot of a group.
-type slots struct {
-	holders map[slot]*member // running in it, done with it, or awaiting a reschedule
-	former  map[slot]*member // the latest to leave it, if nothing has replaced that yet
-}
-
-func (s slots) left(at slot, m *member) {
-	if latest := s.former[at]; m.Next.IsZero() && (latest == nil || m.CreateIndex > latest.CreateIndex) {
-		s.former[at] = m
-	}
-}
-
 func (g *groupPass) reconcile() {
-	s := slots{make(map[slot]*member, len(g.members)), map[slot]*member{}}
-	for i := range g.members {
-		m := &g.members[i]
-		at := g.slotOf(m.Allocation)
-		if !g.holdsSlot(m) {
-			s.left(at, m)
-		} else if rival := s.holders[at]; rival != nil {
-			s.holders[at] = g.keepOne(rival, m)
-		} else {
-			s.holders[at] = m
-		}
-	}
+	slots := g.assignSlots()
 	if g.group == nil {
 		return
 	}
-
-	var live []*member
-	absent := 0 // slots that are neither running nor done
-	for at := range g.wantedSlots(s) {
-		switch m := s.holders[at]; {
+	live := make([]*member, 0, len(g.members))
+	var idle []*member // hold a slot, and are not known to run
+	absent := 0        // slots that are neither running nor done
+	for at, t := range slots {
+		switch m := t.holder; {
 		case m == nil:
 			absent++
 			g.tally.Place++
-			g.fill(at, s.former[at])
+			g.fill(at, t.former)
 		case m.Live() && m.Status != model.AllocUnknown && (m.edit == nil || m.edit.Silent == 0):
-			live = append(live, m)
-		case m.Unsettled() && (m.edit == nil || !m.edit.GaveUp):
-			absent++
-			g.reschedule(at, m)
-		}
-	}
-	for _, m := range live {
-		if m.UnknownAt != 0 {
-			g.change(m).Reconnected = true
+			if live = append(live, m); m.UnknownAt != 0 {
+				g.change(m).Reconnected = true
+			}
+		default:
+			if idle = append(idle, m); m.Unsettled() && (m.edit == nil || !m.edit.GaveUp) {
+				absent++
+				g.reschedule(at, m)
+			}
 		}
 	}
 	live = g.migrate(live, absent)
-	g.update(live, s)
+	g.update(live, idle)
+	standing := g.standing.of(g.name)
 	for _, m := range live {
-		g.standing.add(g.name, m.Node, 1)
+		standing[m.Node]++
 	}
 	g.tally.Ignore = len(live) - g.tally.InPlace - g.tally.Destructive
 }
@@ -116,11 +100,10 @@ func (g *groupPass) holdsSlot(m *member) bool {
 		g.stop(m, model.StopNotNeeded)
 		return false
 	}
-	h := g.host(m.Node)
-	if h.Status != model.NodeReady || m.Status == model.AllocUnknown {
-		return g.holdsWhileSilent(m, h)
+	if m.host.Status != model.NodeReady || m.Status == model.AllocUnknown {
+		return g.holdsWhileSilent(m)
 	}
-	if g.job.Type.PerNode() && !g.rules().suits(h) {
+	if g.job.Type.PerNode() && !g.rules().suits(*m.host) {
 		g.stop(m, model.StopUnsuitable)
 		return false
 	}
@@ -130,35 +113,6 @@ func (g *groupPass) holdsSlot(m *member) bool {
 func (g *groupPass) stop(m *member, reason model.StopReason) {
 	g.change(m).Stop = reason
 	g.tally.Stop++
-}
-
-// wantedSlots yields, in a fixed order, the slots that are held or should be filled.
-func (g *groupPass) wantedSlots(s slots) iter.Seq[slot] {
-	return func(yield func(slot) bool) {
-		if !g.job.Type.PerNode() {
-			for index := range g.group.Count {
-				if !yield(slot{index: index}) {
-					return
-				}
-			}
-			return
-		}
-		if g.group.Count == 0 {
-			return
-		}
-		found := false
-		for node := range g.snap.Nodes(model.ID{}) {
-			at := slot{node: node.ID}
-			if s.holders[at] != nil || node.Schedulable() && g.rules().suits(hostOf(g.snap, g.region, node)) {
-				if found = true; !yield(at) {
-					return
-				}
-			}
-		}
-		if !found {
-			yield(slot{}) // it names no node, so it waits, with the reason
-		}
-	}
 }
 
 // fill asks for a vacant slot to be filled. former may be nil.

@@ -28,7 +28,7 @@ func (g *groupPass) reschedule(at slot, m *member) {
 	case m.Status == model.AllocComplete:
 		// Only a node that shut down, or lost its servers, completes a service.
 		r.ends = model.StopNotNeeded
-		if g.job.Type.PerNode() && !g.host(m.Node).Schedulable() {
+		if g.job.Type.PerNode() && !m.host.Schedulable() {
 			g.change(m).Stop = r.ends
 			return
 		}
@@ -53,13 +53,13 @@ func (g *groupPass) reschedule(at slot, m *member) {
 // slot. A system job's failed one does, for another try, when someone runs the job
 // again or when its node has been away since.
 func (g *groupPass) vacatesNode(m *member) bool {
-	if m.Status == model.AllocLost || g.host(m.Node).Info == nil {
+	if m.Status == model.AllocLost || m.host.Info == nil {
 		return true
 	}
 	asked := slices.ContainsFunc(g.evals.due, func(e *model.Evaluation) bool {
 		return e.Trigger == model.TriggerRegister && e.CreateIndex > m.ModifyIndex
 	})
-	return m.GaveUp && g.job.Type == model.System && (asked || g.host(m.Node).StatusTime > m.EndedAt)
+	return m.GaveUp && g.job.Type == model.System && (asked || m.host.StatusTime > m.EndedAt)
 }
 
 func mayReschedule(policy model.Reschedule, a *model.Allocation) bool {

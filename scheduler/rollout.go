@@ -47,7 +47,7 @@ func (g *groupPass) judge(m *member) {
 
 // update moves the live allocations to the job's current version: in place if
 // nothing needs a restart, and otherwise by replacement, a few at a time.
-func (g *groupPass) update(live []*member, s slots) {
+func (g *groupPass) update(live, idle []*member) {
 	outdated := g.adopt(live)
 	if len(outdated) == 0 {
 		return
@@ -57,13 +57,13 @@ func (g *groupPass) update(live []*member, s slots) {
 	if g.budget = allowance(g.group.Update); g.group.Update.MaxParallel == 0 {
 		health = model.HealthNotJudged
 	} else {
-		g.spendOnReplacements(s)
+		g.spendOnReplacements(slices.Concat(live, idle))
 	}
 	for _, paced := range []bool{false, true} {
 		for _, m := range outdated {
-			if m.serving() == paced && (!g.job.Type.PerNode() || g.host(m.Node).Schedulable()) {
+			if m.serving() == paced && (!g.job.Type.PerNode() || m.host.Schedulable()) {
 				g.requests = append(g.requests, request{
-					slot: g.slotOf(m.Allocation), previous: m, ends: model.StopUpdated, paced: paced, health: health,
+					slot: slotOf(m.Allocation), previous: m, ends: model.StopUpdated, paced: paced, health: health,
 				})
 			}
 		}
@@ -72,13 +72,13 @@ func (g *groupPass) update(live []*member, s slots) {
 
 // spendOnReplacements takes from the budget the replacements that have yet to
 // prove themselves. One that is unhealthy halts the update.
-func (g *groupPass) spendOnReplacements(s slots) {
+func (g *groupPass) spendOnReplacements(holders []*member) {
 	for _, r := range g.requests {
 		if r.health == model.HealthAwaitsUpdate {
 			g.budget--
 		}
 	}
-	for _, m := range s.holders {
+	for _, m := range holders {
 		if m.Job.Version != g.job.Version && (m.edit == nil || !m.edit.Adopt) {
 			continue
 		}
@@ -102,14 +102,14 @@ func (g *groupPass) adopt(live []*member) (outdated []*member) {
 	g.standing.tally(limits, g.group, g.host)
 	for _, m := range live {
 		if current(m) {
-			limits.add(g.host(m.Node), 1, false)
+			limits.add(*m.host, 1, false)
 		}
 	}
 	for _, m := range live {
 		if current(m) {
 			continue
 		}
-		h := g.host(m.Node)
+		h := *m.host
 		if m.Group.Digest != g.group.Digest || !g.rules().suits(h) || limits.objection(h) != "" {
 			outdated = append(outdated, m)
 			continue
@@ -130,11 +130,12 @@ func (g *groupPass) adopt(live []*member) (outdated []*member) {
 // work has until the deadline to finish; system jobs go last.
 func (g *groupPass) migrate(live []*member, absent int) (staying []*member) {
 	var waiting []*member
+	staying = live[:0]
 	for _, m := range live {
 		if m.Health.Awaited() {
 			g.judge(m)
 		}
-		drain := g.host(m.Node).Drain
+		drain := m.host.Drain
 		switch perNode := g.job.Type.PerNode(); {
 		case drain == nil, perNode && drain.IgnoreSystemJobs:
 			staying = append(staying, m)
@@ -180,6 +181,6 @@ func (g *groupPass) move(m *member) {
 	g.change(m).Stop = model.StopMigrated
 	g.tally.Migrate++
 	if !g.job.Type.PerNode() {
-		g.fill(g.slotOf(m.Allocation), m)
+		g.fill(slotOf(m.Allocation), m)
 	}
 }

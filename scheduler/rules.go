@@ -22,6 +22,9 @@ func hostOf(snap *state.Snapshot, region string, node *model.Node) host {
 	return host{node, model.NodeFacts{ID: node.ID, Pool: snap.Pool(node.Pool).Name, Region: region, NodeInfo: node.Info}}
 }
 
+// goneHost stands for a node that was purged. Its Info is nil.
+func goneHost(id model.ID) *host { return &host{Node: &model.Node{ID: id}} }
+
 type check struct {
 	*constraint.Check
 	text   string

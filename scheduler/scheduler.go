@@ -15,8 +15,12 @@ import (
 	"drover/internal/state"
 )
 
-// sliceSize is the most allocations that one plan places or changes.
-const sliceSize = 1024
+// One plan places or changes at most sliceSize allocations or, of a job so large
+// that this is more, one part in maxSlices.
+const (
+	sliceSize = 1024
+	maxSlices = 8
+)
 
 // Config is what a Scheduler needs.
 type Config struct {

@@ -75,6 +75,7 @@ func digest(job *model.Job, g *model.Group, source *api.TaskGroup) (string, erro
 	for i, t := range g.Tasks {
 		task := fixedTask{Task: *t}
 		task.Task.Restart, task.Task.KillSignal, task.Task.KillTimeout = model.Restart{}, "", 0
+		task.Task.Logs.MaxFiles, task.Task.Logs.MaxFileMB = 0, 0
 		if t.RawExec == nil {
 			task.Config = source.Tasks[i].Config
 		}

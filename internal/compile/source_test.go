@@ -89,7 +89,7 @@ func TestSameSource(t *testing.T) {
 
 // A release that changed this digest would restart every task at its job's next update.
 func TestDigestIsStable(t *testing.T) {
-	if got, want := mustCompile(t, full).Groups[0].Digest, "558cb71bd0a9b9b2a556005a"; got != want {
+	if got, want := mustCompile(t, full).Groups[0].Digest, "b08f33b77ba77d8239d2682f"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -105,7 +105,8 @@ func TestDigest(t *testing.T) {
 		{task: `"User":"nobody"`}:                                true,
 		{task: `"Env":{"A":"1"}`}:                                true,
 		{task: `"Resources":{"CPU":1}`}:                          true,
-		{task: `"LogConfig":{"MaxFiles":1}`}:                     true,
+		{task: `"LogConfig":{"MaxFiles":1}`}:                     false,
+		{task: `"LogConfig":{"Disabled":true}`}:                  true,
 		{config: `"args":[""]`}:                                  true,
 
 		{job: `"Priority":1,"Datacenters":["a"],"NodePool":"gpu","Spreads":[{"Attribute":"a"}],"UI":{"Description":"a"}`}: false,
