@@ -57,8 +57,12 @@ func (c *Cluster) discover() {
 		err := c.joinListed() // first, since a server that expects only itself would not wait
 		c.loops.Go(func() { c.retryJoin(err) })
 	}
-	for c.config.BootstrapExpect > 0 && len(c.servers()) == 0 {
+	for met := 0; c.config.BootstrapExpect > 0 && len(c.servers()) == 0; {
 		changed := c.roster.changes.current().Done()
+		if now := len(c.founders()); now != met && now < c.config.BootstrapExpect {
+			met = now
+			c.log.Info("waiting for more servers", "have", met, "bootstrap_expect", c.config.BootstrapExpect)
+		}
 		if err := c.found(); err != nil {
 			c.library.warn("cannot form a cluster", "error", err)
 		}
@@ -93,8 +97,11 @@ func (c *Cluster) retryJoin(err error) {
 				c.failed <- fmt.Errorf("joined no server in retry_max = %d attempts: %w", failures, err)
 				return
 			}
-			if failures > 1 { // servers seldom start at the same moment
-				c.library.warn("cannot join the servers in retry_join yet", "error", err)
+			const message = "cannot join the servers in retry_join yet"
+			if failures == 1 { // no cause for alarm: servers seldom start at the same moment
+				c.log.Info(message, "error", err)
+			} else {
+				c.library.warn(message, "error", err)
 			}
 		}
 		if !c.pause(c.config.RetryInterval, nil) {
