@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,20 +91,24 @@ func (c *cluster) up() []*agent {
 // awaitLeader waits until each running server follows one of them, and returns that one and the rest.
 func (c *cluster) awaitLeader() (leader *agent, followers []*agent) {
 	c.t.Helper()
-	up := c.up()
+	up, leads := c.up(), -1
 	for _, s := range up {
 		await(s, "/v1/status/leader", func(address string) bool {
-			i := slices.IndexFunc(up, func(s *agent) bool { return s.rpcAddress() == address })
-			if i >= 0 {
-				leader, followers = up[i], slices.Delete(slices.Clone(up), i, i+1)
-			}
-			return i >= 0
+			leads = slices.IndexFunc(up, func(s *agent) bool { return s.rpcAddress() == address })
+			return leads >= 0
 		})
 	}
-	return leader, followers
+	return up[leads], slices.Delete(slices.Clone(up), leads, leads+1)
 }
 
-func (a *agent) rpcAddress() string { return a.ip + ":4647" }
+// rpcAddress is where a server has said that it takes servers and nodes.
+func (a *agent) rpcAddress() string {
+	a.t.Helper()
+	a.awaitOutput("agent started")
+	return rpcInLog.FindStringSubmatch(a.output())[1]
+}
+
+var rpcInLog = regexp.MustCompile(`agent started.* rpc=(\S+)`)
 
 // awaitVoters waits until Raft has exactly these servers, each with a vote.
 func (a *agent) awaitVoters(servers ...*agent) {
