@@ -22,9 +22,17 @@ type BootstrapACL struct {
 	Reset uint64
 }
 
-func (c *BootstrapACL) apply(db *db) error {
-	if done := db.Cluster.BootstrapIndex; done != 0 && done != c.Reset {
+// Check says why the bootstrap would be refused in that state.
+func (c *BootstrapACL) Check(s *Snapshot) error {
+	if done := s.Cluster.BootstrapIndex; done != 0 && done != c.Reset {
 		return refusal.Invalid.Errorf("ACL bootstrap already done (reset index: %d)", done)
+	}
+	return nil
+}
+
+func (c *BootstrapACL) apply(db *db) error {
+	if err := c.Check(&db.Snapshot); err != nil {
+		return err
 	}
 	c.Token.CreateIndex, c.Token.CreateTime = db.Index, db.Time
 	db.Cluster.BootstrapIndex, db.changed[Tokens] = db.Index, db.Index
