@@ -67,14 +67,14 @@ func (n *lane) close() {
 type connection struct {
 	address   string
 	mux       *yamux.Session
-	transport *transport
+	transport *wire.Transport
 
 	opened time.Time
 	heard  atomic.Int64 // the latest message of any session, as time since opened
 }
 
 func newConnection(l *Link, secured *tls.Conn, address string) (*connection, error) {
-	c := &connection{address: address, transport: newTransport(secured), opened: time.Now()}
+	c := &connection{address: address, transport: wire.NewTransport(secured), opened: time.Now()}
 	var err error
 	if c.mux, err = yamux.Client(c.transport, wire.MuxConfig()); err != nil {
 		secured.Close()
@@ -111,7 +111,7 @@ func (c *connection) silence() time.Duration {
 // drop ends the connection after err, and returns the best account of why. In
 // TLS 1.3 a refused certificate shows only as the connection's first read failing.
 func (c *connection) drop(err error) error {
-	cause := asRefusal(c.transport.fail(err))
+	cause := asRefusal(c.transport.Fail(err))
 	c.mux.Close()
 	if refused(err) {
 		return err

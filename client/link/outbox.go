@@ -112,7 +112,7 @@ func (o *outbox) expire() {
 	case o.conn.silence() < minAckTimeout: // the leader is busy with the connection's other sessions
 		o.arm(time.Now().Add(minAckTimeout))
 	default:
-		_ = o.conn.transport.fail(errSilent) // the session's read ends, and it drops the connection
+		_ = o.conn.transport.Fail(errSilent) // the session's read ends, and it drops the connection
 	}
 }
 
@@ -121,7 +121,7 @@ func (o *outbox) launch() {
 	o.arm(o.sentAt.Add(max(o.heartbeat, minAckTimeout)))
 	go func() {
 		if err := pack.WriteFrame(o.stream, o.take()); err != nil && !o.isClosed() {
-			_ = o.conn.transport.fail(err)
+			_ = o.conn.transport.Fail(err)
 		}
 	}()
 }

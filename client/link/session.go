@@ -124,7 +124,7 @@ func (s *Session) attempt(ctx context.Context) (welcomed bool, err error) {
 	stream, err := conn.open(wire.StreamSession)
 	if err == nil {
 		defer stream.Close()
-		defer conn.transport.track(stream)()
+		defer conn.transport.Track(stream)()
 		welcomed, err = s.converse(ctx, conn, stream)
 	}
 	if errors.Is(err, errGap) || refused(err) && !s.id.IsZero() {

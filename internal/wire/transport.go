@@ -1,7 +1,8 @@
-package link
+package wire
 
 import (
 	"crypto/tls"
+	"errors"
 	"net"
 	"sync"
 	"time"
@@ -9,11 +10,15 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// transport is what yamux runs over. It keeps the first error of the connection,
+// maxUnsent bounds what waits for a peer that does not read. The streams' windows
+// do not, since yamux answers every ping.
+const maxUnsent = 64 << 20
+
+// Transport is what yamux runs over. It keeps the first error of the connection,
 // and ends the sessions' reads before yamux learns of it. While yamux shuts down,
 // each reader that is still blocked spins, and a simulator's thousands would
 // starve the goroutine that is to release them for many seconds.
-type transport struct {
+type Transport struct {
 	*tls.Conn
 
 	writing  sync.Mutex
@@ -25,15 +30,17 @@ type transport struct {
 	cause    error
 }
 
-func newTransport(conn *tls.Conn) *transport {
-	return &transport{Conn: conn, sessions: map[*yamux.Stream]bool{}}
+// NewTransport wraps a connection whose handshake is done.
+func NewTransport(conn *tls.Conn) *Transport {
+	return &Transport{Conn: conn, sessions: map[*yamux.Stream]bool{}}
 }
 
-func (t *transport) track(stream *yamux.Stream) (forget func()) {
+// Track has a session's stream interrupted when the connection fails.
+func (t *Transport) Track(stream *yamux.Stream) (forget func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.sessions[stream] = true; t.cause != nil {
-		interrupt(stream)
+		Interrupt(stream)
 	}
 	return func() {
 		t.mu.Lock()
@@ -42,16 +49,17 @@ func (t *transport) track(stream *yamux.Stream) (forget func()) {
 	}
 }
 
-func interrupt(stream *yamux.Stream) { _ = stream.SetDeadline(time.Unix(1, 0)) }
+// Interrupt makes a stream's reads and writes fail, and never blocks.
+func Interrupt(stream *yamux.Stream) { _ = stream.SetDeadline(time.Unix(1, 0)) }
 
-// fail gives the connection up, and returns the first error that it was given up for.
-func (t *transport) fail(err error) error {
+// Fail gives the connection up, and returns the first error that it was given up for.
+func (t *Transport) Fail(err error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.cause == nil {
 		t.cause = err
 		for stream := range t.sessions {
-			interrupt(stream)
+			Interrupt(stream)
 		}
 		_ = t.Close()
 	}
@@ -60,19 +68,22 @@ func (t *transport) fail(err error) error {
 
 // Read hides the cause from yamux, which would hand it to net/http,
 // which would take a timeout for a reason to accept again.
-func (t *transport) Read(p []byte) (int, error) {
+func (t *Transport) Read(p []byte) (int, error) {
 	n, err := t.Conn.Read(p)
 	if err != nil {
-		_, err = t.fail(err), net.ErrClosed
+		_, err = t.Fail(err), net.ErrClosed
 	}
 	return n, err
 }
 
 // Write gathers what yamux sends, a header or a body at a time, into few records
-// and system calls. The streams' windows bound how much can gather.
-func (t *transport) Write(p []byte) (int, error) {
+// and system calls.
+func (t *Transport) Write(p []byte) (int, error) {
 	t.writing.Lock()
 	defer t.writing.Unlock()
+	if len(t.unsent) > maxUnsent {
+		return 0, t.Fail(errors.New("the peer does not read"))
+	}
 	if t.unsent = append(t.unsent, p...); !t.flushing {
 		t.flushing = true
 		go t.flush()
@@ -80,7 +91,7 @@ func (t *transport) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *transport) flush() {
+func (t *Transport) flush() {
 	for {
 		t.writing.Lock()
 		batch := t.unsent
@@ -98,4 +109,4 @@ func (t *transport) flush() {
 }
 
 // Close sends no TLS alert, which could wait on a dead peer.
-func (t *transport) Close() error { return t.NetConn().Close() }
+func (t *Transport) Close() error { return t.NetConn().Close() }
