@@ -25,15 +25,22 @@ const (
 // enqueueTimeout bounds the wait for Raft to take up an operator's request.
 const enqueueTimeout = time.Minute
 
-// compact takes a snapshot when the log has grown large. Raft counts only entries.
+// quietIntervals is how many times SnapshotInterval a write may wait for a snapshot.
+// Until it has a leader again, a restarted server knows only its last one, and a
+// quiet cluster's could otherwise be too old to hold even the operator's token.
+const quietIntervals = 5
+
+// compact takes a snapshot when the log has grown large or old. Raft counts only entries.
 func (c *Cluster) compact() {
 	floor := int64(maxDiskLog)
 	if c.store.inMemory() {
 		floor = maxMemoryLog
 	}
+	saved, savedAt := c.raft.AppliedIndex(), time.Now()
 	for limit := floor; c.pause(time.Second, nil); {
-		written := c.store.logs.written.Load()
-		if written < limit {
+		written, applied := c.store.logs.written.Load(), c.raft.AppliedIndex()
+		old := applied > saved && time.Since(savedAt) > quietIntervals*c.config.SnapshotInterval && !c.store.inMemory()
+		if written < limit && !old {
 			continue
 		}
 		meta, state, err := c.takeSnapshot()
@@ -42,7 +49,7 @@ func (c *Cluster) compact() {
 			continue
 		}
 		state.Close()
-		limit = written + max(floor, meta.Size)
+		limit, saved, savedAt = written+max(floor, meta.Size), applied, time.Now()
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"drover/internal/refusal"
 )
@@ -74,6 +75,16 @@ func TestRecoverFromLostQuorum(t *testing.T) {
 
 	_, err := all[0].restart().Join([]string{survivor.gossipAddr()})
 	wantError(t, err, refusal.Invalid, "different cluster")
+}
+
+func TestQuietServerRestartsWithItsStateAndNoQuorum(t *testing.T) {
+	t.Parallel()
+	all := startCluster(t, 2, Config{SnapshotInterval: 10 * time.Millisecond})
+	all[0].write("one")
+	index := all[0].raft.LastIndex()
+	eventually(t, "a snapshot", func() bool { return must(all[1].store.latestSnapshot()).Index >= index })
+	check(t, all[0].Close())
+	all[1].restart().awaitState("one")
 }
 
 func TestBadPeersFiles(t *testing.T) {
