@@ -57,6 +57,8 @@ func (c *Cluster) admit(ctx context.Context, m member) error {
 
 // release removes a server from Raft, unless it is the only voter.
 func (c *Cluster) release(id raft.ServerID) {
+	c.releasing.Lock()
+	defer c.releasing.Unlock()
 	if !c.removable(id) {
 		return
 	}

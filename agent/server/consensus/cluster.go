@@ -46,6 +46,7 @@ type Cluster struct {
 	leadership chan bool
 	failed     chan error
 	founding   sync.Mutex // see found
+	releasing  sync.Mutex // so that a server is removed once
 
 	ctx   context.Context // ends at Close
 	stop  context.CancelFunc
