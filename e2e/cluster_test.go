@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -79,6 +81,27 @@ func TestServersAreAddedAndRemoved(t *testing.T) {
 
 	s1.start()
 	s3.awaitVoters(s1, s3, s4)
+}
+
+func TestServerWithAnEmptyDiskTakesItsPredecessorsPlace(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, "leave_on_terminate = true\n")
+	replaced, others := c.awaitLeader()
+	check(t, replaced.register("web", 1))
+	oldID := get[api.AgentSelf](replaced, "/v1/agent/self").Member.Tags["id"]
+	replaced.kill()
+	check(t, os.RemoveAll(replaced.dataDir()))
+
+	replaced.start()
+	await(replaced, "/v1/operator/raft/configuration", func(raft api.RaftConfiguration) bool {
+		return !slices.ContainsFunc(raft.Servers, func(peer *api.RaftServer) bool { return peer.ID == oldID })
+	})
+	replaced.awaitVoters(c.servers...)
+	await(replaced, "/v1/job/web?stale", func(api.Job) bool { return true })
+
+	others[0].stop()
+	replaced.awaitVoters(replaced, others[1])
+	shows(t, replaced.cli("server", "members"), others[0].name+`.global .* left`)
 }
 
 func TestServerWithAnotherSecretIsRefused(t *testing.T) {

@@ -128,6 +128,14 @@ func (l *lan) split(side ...*agent) (heal func()) {
 	return func() { feed("delete table ip partition\n") }
 }
 
+// startServer starts a lone server on a host of its own.
+func (l *lan) startServer() *agent {
+	l.t.Helper()
+	server := newAgent(l.t, "server")
+	server.configure(noACL + withServer + fmt.Sprintf("addresses { rpc = %q }", l.plug(server)))
+	return server.start()
+}
+
 // startCluster starts three servers, each on a host of its own.
 func (l *lan) startCluster(config string) *cluster {
 	l.t.Helper()

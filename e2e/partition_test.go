@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -67,9 +69,8 @@ func TestSilentFollowerTakesNoNodeWithIt(t *testing.T) {
 func TestClientListensOnlyOnLoopback(t *testing.T) {
 	t.Parallel()
 	l := newLAN(t)
-	server, client := newAgent(t, "server"), newAgent(t, "c1")
-	address := l.plug(server)
-	server.configure(noACL + withServer + fmt.Sprintf("addresses { rpc = %q }", address))
+	server := l.startServer()
+	client := server.planClient("c1", server.mintJoinToken("default"), "")
 	l.plug(client)
 
 	// With no -bind, it and the commands on its host have their default addresses.
@@ -78,7 +79,6 @@ func TestClientListensOnlyOnLoopback(t *testing.T) {
 		cmd.Env = append(cmd.Env, "NOMAD_ADDR=")
 		return spawn(t, fmt.Sprint(args), cmd)
 	}
-	client.configureClient(address, server.start().mintJoinToken("default"), "")
 	client.running = onHost(append([]string{"agent"}, client.flags...)...)
 	server.awaitNodes(1)
 	onHost("job", "run", job{name: "web", script: "echo hello; exec sleep 600"}.file(client)).exitsWith(0)
@@ -91,4 +91,23 @@ func TestClientListensOnlyOnLoopback(t *testing.T) {
 	if len(sockets) != 1 || sockets[0].Laddr != (net.Addr{IP: "127.0.0.1", Port: 4646}) {
 		t.Errorf("the client listens on %v", sockets)
 	}
+}
+
+func TestHostsWithCopiesOfOneIdentityAreToldApart(t *testing.T) {
+	t.Parallel()
+	l := newLAN(t)
+	server := l.startServer()
+	token := server.mintJoinToken("-uses", "2", "default")
+	original, clone := server.planClient("original", token, ""), server.planClient("clone", token, "")
+	l.plug(original)
+	l.plug(clone)
+	server.awaitNodeStatus(original.launch(), "ready")
+	check(t, os.MkdirAll(filepath.Join(clone.dataDir(), "client"), 0o700))
+	for _, name := range []string{"node.pem", "node-key.pem", "ca.pem"} {
+		check(t, os.Link(filepath.Join(original.dataDir(), "client", name), filepath.Join(clone.dataDir(), "client", name)))
+	}
+
+	clone.start()
+	original.awaitOutput("data_dir has been copied")
+	server.awaitNodes(2)
 }

@@ -59,6 +59,12 @@ func TestSnapshotRestoresIntoANewCluster(t *testing.T) {
 	server.exits(1, "operator", "snapshot", "inspect", damaged)
 	server.exits(1, "operator", "snapshot", "restore", damaged)
 	server.demandJobs([]string{"web", "later"})
+
+	// Rolling back stops what the snapshot does not have, and nothing else.
+	awaitSleepers(t, "later", 1, client)
+	server.cli("operator", "snapshot", "restore", file)
+	awaitSleepers(t, "later", 0, client)
+	demandSleepers(t, "web", before, client)
 }
 
 func TestSnapshotUnderAnotherSecretKeepsJobsButNoNodes(t *testing.T) {

@@ -171,13 +171,19 @@ func TestBootstrapTokenWorksAtOnceOnEveryAgent(t *testing.T) {
 		s.token = token
 		get[[]api.JobListStub](s, "/v1/jobs?stale")
 	}
-	shows(t, followers[1].exits(1, "acl", "bootstrap"), "already done")
+	again := followers[1].exits(1, "acl", "bootstrap")
 
 	// A node's certificate lends its callers nothing.
 	client := followers[1].joinClients("c1")[0]
 	shows(t, client.cli("node", "status", "-self"), `Name += c1`)
 	client.token = ""
 	shows(t, client.exits(1, "node", "status"), "Permission denied")
+
+	// A lost token is made good on the leader's disk.
+	leader, _ = c.awaitLeader()
+	writeFile(t, leader.dataDir(), "server/acl-bootstrap-reset", regexp.MustCompile(`reset index: (\d+)`).FindStringSubmatch(again)[1])
+	client.bootstrapACL()
+	client.cli("node", "status")
 }
 
 // bootstrapACL makes the management token, and sends it from then on.

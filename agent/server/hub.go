@@ -44,7 +44,7 @@ func (h *hub) add(s *session) *state.Snapshot {
 		return nil
 	}
 	if older := h.sessions[s.node]; older != nil {
-		older.end()
+		older.yieldTo(s)
 	}
 	h.sessions[s.node] = s
 	if h.arrival != nil {
@@ -106,6 +106,9 @@ func (h *hub) observe(commit state.Commit) {
 			}
 		}
 		for _, c := range entry.Nodes {
+			if c.New == nil {
+				delete(h.deadlines, c.Old.ID)
+			}
 			// A node that is still there has to register again, or learn that it may not.
 			if s := h.sessions[c.Row().ID]; s != nil && (c.New == nil || c.New.Status != model.NodeReady) {
 				s.end()

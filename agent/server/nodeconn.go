@@ -82,6 +82,11 @@ func (t *term) serveConn(conn *tls.Conn) error {
 	}
 }
 
+func (c *nodeConn) host() string {
+	host, _, _ := net.SplitHostPort(c.tls.RemoteAddr().String()) // it is a TCP address
+	return host
+}
+
 // credential returns the live record of the connection's certificate, or nil.
 func (c *nodeConn) credential(snap *state.Snapshot) *nodepool.Credential {
 	credential := snap.Credential(c.cert.ID)

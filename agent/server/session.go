@@ -1,6 +1,8 @@
 package server
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"drover/internal/refusal"
 	"drover/internal/state"
 	"drover/internal/wire"
+	"drover/nodepool"
 )
 
 // maxNodeInfo bounds a node's description, which every server keeps in memory.
@@ -33,6 +36,7 @@ type session struct {
 	mu      sync.Mutex
 	unsent  map[model.ID]*model.Allocation // nil for one that was removed
 	sending bool
+	ousted  error // see yieldTo
 }
 
 func (c *nodeConn) serveSession(stream *yamux.Stream) {
@@ -44,12 +48,19 @@ func (c *nodeConn) serveSession(stream *yamux.Stream) {
 	_ = stream.SetReadDeadline(time.Time{}) // it cannot fail
 	s := &session{conn: c, node: hello.Node, stream: stream, sending: true}
 	err := s.run(hello.Info)
+	s.mu.Lock()
+	err = cmp.Or(s.ousted, err)
+	s.mu.Unlock()
 	if refusal.KindOf(err) == refusal.None {
 		c.log.Debug("a node's session ended", "node", s.node, "error", err)
 		return
 	}
 	c.log.Warn("refused a node", "node", s.node, "cause", err)
-	_ = s.write(&wire.ServerMessage{Refusal: err.Error()}) // the session ends either way
+	last := &wire.ServerMessage{Refusal: err.Error()}
+	if errors.Is(err, nodepool.ErrRevoked) {
+		last.Assignment = &wire.Assignment{} // its work has been replaced, and nothing else would stop it
+	}
+	_ = s.write(last) // the session ends either way
 }
 
 func (s *session) run(info *model.NodeInfo) error {
@@ -214,6 +225,20 @@ func (s *session) write(message *wire.ServerMessage) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	return pack.WriteFrame(s.stream, message)
+}
+
+// yieldTo ends the session for its node's next, and never blocks. Usually this one
+// is dead already. If it is another host's, that host is told why, since two
+// agents with one identity would otherwise oust each other for ever.
+func (s *session) yieldTo(next *session) {
+	if s.conn.host() == next.conn.host() {
+		s.end()
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ousted = refusal.Conflict.Errorf("its certificate is now in use at %s, as when a data_dir has been copied", next.conn.host())
+	_ = s.stream.SetReadDeadline(time.Unix(1, 0)) // it cannot fail
 }
 
 // end makes the session's reads and writes fail, and never blocks.
