@@ -23,7 +23,7 @@ type eventFrame struct {
 // subscribe opens the event stream. Nothing is read from it until the decoder is used.
 func (a *agent) subscribe(query string) *json.Decoder {
 	a.t.Helper()
-	response, err := httpClient.Get(a.url() + "/v1/event/stream?" + query) //nolint:bodyclose // the cleanup does
+	response, err := httpClient.Get(a.url() + "/v1/event/stream?" + query)
 	check(a.t, err)
 	a.t.Cleanup(func() { response.Body.Close() })
 	if response.StatusCode != http.StatusOK {

@@ -139,16 +139,19 @@ func TestNodeCertificateRenewsItself(t *testing.T) {
 func TestPurgeEndsANodesAccess(t *testing.T) {
 	t.Parallel()
 	server := startAgent(t, "server", noACL+withServer)
-	clients := server.joinClients("c1", "c2")
+	purged := server.planClient("c1", server.mintJoinToken("-uses", "9", "default"), "").launch()
+	server.awaitNodes(1)
+	token := get[[]rest.JoinToken](server, "/v1/node/join-tokens")[0]
 	server.run(job{name: "web"})
 	original := server.awaitAllocs("web", "running", 1)[0]
-	purged, others := hosting(original, clients)
 
 	server.cli("node", "purge", original.NodeID)
 	purged.awaitOutput("this node has been purged")
 	server.awaitAllocs("web", "lost", 1)
-	awaitSleepers(t, "web", 1, others...)
+	awaitSleepers(t, "web", 0, purged)
+	awaitSleepers(t, "web", 1, server.joinClients("c2")...)
 
+	server.cli("node", "pool", "join-token", "-revoke", token.ID)
 	purged.stop()
 	purged.start().awaitOutput("this node has been purged")
 	purged.exits(1, "job", "status")

@@ -41,6 +41,8 @@ type Session struct {
 	lane *lane
 	id   model.ID
 	node Node
+	// purged is set once the servers have said that they revoked the node's certificate.
+	purged bool
 
 	mu     sync.Mutex
 	info   *model.NodeInfo
@@ -78,9 +80,10 @@ func (s *Session) SetInfo(info *model.NodeInfo) {
 func (s *Session) Run(ctx context.Context) error {
 	own := s.id.IsZero()
 	var pace backoff
-	for {
+	for served := false; ; {
 		began := time.Now()
 		welcomed, err := s.attempt(ctx)
+		served = served || welcomed
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -96,7 +99,9 @@ func (s *Session) Run(ctx context.Context) error {
 			return err
 		default:
 			s.link.log.Error("the servers refuse this node", "node", s.link.ID(), "error", err)
-			if s.link.rejoin(ctx) {
+			// The token that it started with must not undo a purge, even if it has uses left.
+			shutOut := s.purged && served && !s.link.config.RetryRefusedJoin
+			if !shutOut && s.link.rejoin(ctx) {
 				pace = backoff{}
 				continue
 			}
@@ -168,6 +173,10 @@ func (s *Session) converse(ctx context.Context, conn *connection, stream *yamux.
 		lastHeard = conn.hear()
 		switch {
 		case message.Refusal != "":
+			if s.purged = message.Assignment != nil && s.id.IsZero(); s.purged {
+				s.node.Assigned(message.Assignment) // an empty one, so that it stops what it runs
+				s.node.Disconnected(lastHeard)
+			}
 			return welcomed, &RefusedError{message.Refusal}
 		case !welcomed && (message.Welcome == nil || message.Assignment == nil):
 			return false, errors.New("the leader's first message lacks a welcome or an assignment")
