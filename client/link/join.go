@@ -29,13 +29,13 @@ func (l *Link) Join(ctx context.Context) error {
 		return fmt.Errorf("making the node's key: %w", err)
 	}
 	var pace backoff
-	for {
+	for began := time.Now(); ; {
 		err := l.enrol(ctx, key)
 		if err == nil || refused(err) && !l.config.RetryRefusedJoin {
 			return err
 		}
 		// The first attempts often come before the servers have a leader.
-		if ctx.Err() == nil && (refused(err) || pace.step >= longestRetry/4) && !pace.repeats(err) {
+		if ctx.Err() == nil && (refused(err) || time.Since(began) > time.Second) && !pace.repeats(err) {
 			l.log.Warn("cannot join the cluster yet; trying again", "error", err)
 		}
 		if !pace.wait(ctx, err) {
