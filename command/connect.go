@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -101,6 +102,9 @@ func (c *call) explain(err error) error {
 		if response.StatusCode() == http.StatusForbidden && c.config.SecretID == "" {
 			text += "; no token was sent: set DROVER_TOKEN, or get a new cluster's first one with `drover acl bootstrap`"
 		}
+		if strings.HasPrefix(text, "Client sent an HTTP request to an HTTPS server") { // net/http's words
+			text = "the agent serves HTTPS: start DROVER_ADDR with https://"
+		}
 		return reworded{err, strings.Replace(err.Error(), response.Error(), text, 1)}
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
@@ -108,6 +112,9 @@ func (c *call) explain(err error) error {
 		text := fmt.Sprintf("the request to %s failed: %v", address.Redacted(), request.Err)
 		if unreachable(err) {
 			text = fmt.Sprintf("no agent answers at %s (%v); start one with `drover agent -dev`, or set DROVER_ADDR", address.Redacted(), request.Err)
+		}
+		if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+			text += "; name its CA with DROVER_CACERT"
 		}
 		return reworded{err, strings.Replace(err.Error(), request.Error(), text, 1)}
 	}

@@ -40,8 +40,8 @@ func TestHTTPS(t *testing.T) {
 				return a.exits(want, append([]string{"server", "members", "-address", "https://" + a.ip + ":4646"}, flags...)...)
 			}
 
-			shows(t, a.exits(1, "server", "members"), "HTTPS")
-			shows(t, members(1), "unknown authority")
+			shows(t, a.exits(1, "server", "members"), "start DROVER_ADDR with https://")
+			shows(t, members(1), "unknown authority.*DROVER_CACERT")
 			shows(t, members(0, "-ca-cert", cert, "-client-cert", userCert, "-client-key", userKey), "server.global")
 			if verify {
 				members(1, "-ca-cert", cert)
