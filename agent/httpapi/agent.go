@@ -77,6 +77,7 @@ type selfConfig struct {
 	NodeName, Region, Datacenter string
 	Version                      struct{ Version string }
 	Server, Client               struct{ Enabled bool }
+	UI                           struct{ Enabled, ShowCLIHints bool } // or Nomad's CLI prints links to one
 }
 
 func showSelf(c *call) (*self, error) {

@@ -121,6 +121,7 @@ func TestClientOnlyAgent(t *testing.T) {
 	client.token = servers.token
 	client.run("default", job("web", 1))
 	client.get("/v1/agent/self").want(200, node.String())
+	client.get("/v1/agent/self").want(200, `"ShowCLIHints":false`)
 	client.get("/v1/metrics?format=prometheus").want(200, `drover_http_requests_total{code="200",route="PUT /v1/jobs"} 1`)
 	equal(t, "added header", client.get("/v1/jobs").header["X-Team"], []string{"infra"})
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -24,6 +25,10 @@ var (
 	lenient = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsonv1.MatchCaseSensitiveDelimiter(true), jsonv1.FormatDurationAsNano(true))
 	strict  = json.JoinOptions(lenient, json.RejectUnknownMembers(true))
 )
+
+// Older Nomad CLIs fill these from VAULT_TOKEN and CONSUL_HTTP_TOKEN, whatever the
+// job holds. They serve only blocks that are refused.
+var ambientFields = []string{"VaultToken", "ConsulToken"}
 
 // readBody keeps the whole body, so that it can be sent to a second leader.
 func (c *call) readBody() (err error) {
@@ -90,7 +95,7 @@ func dropBlanks(tree any) {
 		}
 	case map[string]any:
 		for name, value := range tree {
-			if value == nil || value == "" {
+			if value == nil || value == "" || slices.Contains(ambientFields, name) {
 				delete(tree, name)
 			}
 			dropBlanks(value)

@@ -158,7 +158,7 @@ func TestAnswersToUnusualRequests(t *testing.T) {
 		words         string
 	}{
 		{"PUT /v1/jobs", "\ufeff" + withJob(`"priority":7,`) + "\r\n", 200, "EvalID"},
-		{"PUT /v1/jobs", withJob(`"VaultToken":null,"ConsulToken":"","Datacenters":[` + strings.Repeat(`"dc",`, 40) + `"dc"],`), 200, "EvalID"},
+		{"PUT /v1/jobs", withJob(`"VaultToken":"from-the-environment","Gone":null,"Lost":"","Datacenters":[` + strings.Repeat(`"dc",`, 40) + `"dc"],`), 200, "EvalID"},
 		{"PUT /v1/jobs", withJob(`"VaultToken":null,"Priorty":7,`), 400, `unknown field "Priorty" in the request's body, at "/Job/Priorty"`},
 		{"PUT /v1/jobs", withJob(`"Priority":"high",`), 400, "/Job/Priority"},
 		{"PUT /v1/jobs", withJob(`"Priority":1000,`), 400, "priority must be between"},

@@ -24,8 +24,8 @@ func bootstrapACL(c *call, in *api.BootstrapRequest) (*api.ACLToken, error) {
 		Reset: c.config.Server.BootstrapReset(),
 	}
 	// Anyone may ask, so a refusal must not cost a log entry.
-	if done := c.state.Cluster.BootstrapIndex; done != 0 && done != command.Reset {
-		return nil, refusal.Invalid.Errorf("ACL bootstrap already done (reset index: %d)", done)
+	if err := command.Check(c.state); err != nil {
+		return nil, err
 	}
 	if _, err := c.apply(0, command); err != nil {
 		return nil, err
