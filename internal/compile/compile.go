@@ -48,10 +48,10 @@ func Job(job *api.Job, opts Options) (*model.Job, []string, error) {
 	at.screenJob(job)
 	job.Canonicalize()
 	out := at.job(job)
-	if c.problems.count == 0 {
+	if c.problems.empty() {
 		at.seal(job, out)
 	}
-	if c.problems.count > 0 {
+	if !c.problems.empty() {
 		return nil, c.warnings.list(), refusal.Invalid.Errorf("%w", problemList(c.problems.list()))
 	}
 	return out, c.warnings.list(), nil

@@ -225,6 +225,15 @@ func TestEveryProblemAtOnce(t *testing.T) {
 	}
 }
 
+func TestARepeatedProblemHidesNoOther(t *testing.T) {
+	groups := repeat(2*maxNotes, `{"Name":"g#","Services":[{}],"Tasks":[{"Name":"t","Driver":"docker"}]}`)
+	_, _, err := Job(decode(t, edit{job: `"TaskGroups":[` + groups + "]"}.String()), options)
+	want := `group "g0", task "t": driver "docker" is not supported: use "raw_exec" (and 199 more like it)`
+	if got := Problems(err); len(got) != 2 || got[1] != want {
+		t.Errorf("got problems %q", got)
+	}
+}
+
 func TestOtherDriversOnSimulatedNodes(t *testing.T) {
 	opts := options
 	opts.Simulated = true

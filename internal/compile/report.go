@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -29,23 +30,44 @@ func (p problemList) Error() string {
 	return "the job has several problems:\n  * " + strings.Join(p, "\n  * ")
 }
 
-// notes keeps the first maxNotes messages and counts the rest.
+// notes keeps the first maxNotes distinct messages and counts the rest.
 type notes struct {
-	kept  []string
-	count int
+	kept    []note
+	dropped int
+}
+
+// note is a message, the first place where it applies, and how often it applies again.
+type note struct {
+	prefix, text string
+	repeats      int
 }
 
 func (n *notes) add(at place, format string, args ...any) {
-	if n.count++; n.count <= maxNotes {
-		n.kept = append(n.kept, at.prefix()+fmt.Sprintf(format, args...))
+	text := fmt.Sprintf(format, args...)
+	switch i := slices.IndexFunc(n.kept, func(old note) bool { return old.text == text }); {
+	case i >= 0:
+		n.kept[i].repeats++
+	case len(n.kept) < maxNotes:
+		n.kept = append(n.kept, note{prefix: at.prefix(), text: text})
+	default:
+		n.dropped++
 	}
 }
 
-func (n *notes) list() []string {
-	if n.count > maxNotes {
-		return append(n.kept, fmt.Sprintf("and %d more", n.count-maxNotes))
+func (n *notes) empty() bool { return len(n.kept) == 0 }
+
+func (n *notes) list() (lines []string) {
+	for _, note := range n.kept {
+		line := note.prefix + note.text
+		if note.repeats > 0 {
+			line += fmt.Sprintf(" (and %d more like it)", note.repeats)
+		}
+		lines = append(lines, line)
 	}
-	return n.kept
+	if n.dropped > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", n.dropped))
+	}
+	return lines
 }
 
 // place is the block of the job that the compiler is in: the job itself, a group or a task.
