@@ -57,7 +57,7 @@ func (b *serverBlock) resolve(r *report) Server {
 
 	s.check(r)
 	if s.Encrypt == "" && (joins || s.BootstrapExpect != 1) {
-		r.warnf("server.encrypt is not set, and a new server can join no other without it: give every server the same key, such as one from `openssl rand -base64 32`")
+		r.warnf("server.encrypt is not set, and a new server can join no other without it: give every server the same key, such as one from `drover operator gossip keyring generate`")
 	}
 	if s.BootstrapExpect > 0 && s.BootstrapExpect%2 == 0 {
 		r.warnf("server.bootstrap_expect is even: %d servers survive no more failures than %d", s.BootstrapExpect, s.BootstrapExpect-1)

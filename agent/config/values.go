@@ -34,7 +34,7 @@ type encryptKey struct{ secret Secret }
 func (k *encryptKey) UnmarshalText(text []byte) error {
 	key, err := base64.StdEncoding.DecodeString(string(text))
 	if err != nil || !slices.Contains([]int{16, 24, 32}, len(key)) {
-		return errors.New("the key must be 16, 24 or 32 bytes in base64, such as one from `openssl rand -base64 32`")
+		return errors.New("the key must be 16, 24 or 32 bytes in base64, such as one from `drover operator gossip keyring generate`")
 	}
 	k.secret = Secret(key)
 	return nil
