@@ -191,8 +191,10 @@ func (c *call) allocTable(allocs []*api.AllocationListStub) {
 	case len(allocs) == 0:
 		c.out.Line("No allocations placed")
 	case c.Bool("verbose"):
+		simulated := c.simulatedNodes()
 		c.out.Table("ID|Eval ID|Node ID|Node Name|Task Group|Version|Desired|Status|Created|Modified", printer.Rows(allocs, func(a *api.AllocationListStub) row {
-			return row{a.ID, a.EvalID, a.NodeID, a.NodeName, a.TaskGroup, a.JobVersion, a.DesiredStatus, a.ClientStatus, c.age(a.CreateTime), c.age(a.ModifyTime)}
+			node := nodeName(a.NodeName, simulated[a.NodeID])
+			return row{a.ID, a.EvalID, a.NodeID, node, a.TaskGroup, a.JobVersion, a.DesiredStatus, a.ClientStatus, c.age(a.CreateTime), c.age(a.ModifyTime)}
 		}))
 	default:
 		c.out.Table("ID|Node ID|Task Group|Version|Desired|Status|Created|Modified", printer.Rows(allocs, func(a *api.AllocationListStub) row {

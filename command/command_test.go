@@ -160,7 +160,7 @@ func TestPrefixes(t *testing.T) {
 	}{
 		{"stop web help", "", 0, "stopped", []string{"web", "help"}},
 		{"stop we", "", 1, "multiple jobs:\n  web ", nil},
-		{"stop web nothing", "", 1, `no job with prefix or ID "nothing"`, nil},
+		{"stop web nothing", "", 1, `no job with prefix or ID "nothing" found in namespace "default"`, nil},
 		{"stop wo", "", 1, "not confirmed", nil},
 		{"stop wo", "y\n", 0, `stop job "worker"?`, []string{"worker"}},
 		{"stop -yes wo", "", 0, "stopped", []string{"worker"}},
@@ -177,6 +177,15 @@ func TestTablesCarryNoEscapes(t *testing.T) {
 	node := rest.NodeStub{Simulated: true, NodeListStub: api.NodeListStub{Name: "a\x1b[2J\tb\n\u009b\u202e"}}
 	serve(t, routes{"GET /v1/nodes": always([]rest.NodeStub{node})})
 	run(t.Context(), "", "node", "status").expect(t, 0, `a\x1b[2J\tb\n\u009b\u202e (simulated)`)
+}
+
+func TestAllocationsMarkSimulatedNodes(t *testing.T) {
+	serve(t, routes{
+		"GET /v1/nodes":             always([]rest.NodeStub{{Simulated: true, NodeListStub: api.NodeListStub{ID: "n"}}}),
+		"GET /v1/jobs":              always([]api.JobListStub{{ID: "j"}}),
+		"GET /v1/job/j/allocations": always(allocs{{NodeID: "n", NodeName: "node"}}),
+	})
+	run(t.Context(), "", "job", "allocs", "-verbose", "j").expect(t, 0, "node (simulated)")
 }
 
 func TestJoinTokenIsAloneOnStdout(t *testing.T) {

@@ -123,12 +123,17 @@ func TestRunFollowsTheJob(t *testing.T) {
 
 		{"has an empty pool", "service", 2, []moment{{evals: unplaced(api.AllocationMetric{NodePool: "gpu", CoalescedFailures: 1})}},
 			2, []string{"failed to place 2 allocations", `node pool "gpu" has no ready`, "waiting for additional capacity"}},
+		{"lacks its driver", "service", 1, []moment{{evals: unplaced(api.AllocationMetric{ConstraintFiltered: map[string]int{"missing driver raw_exec": 1}})}},
+			2, []string{"enabled = true"}},
 		{"is blocked in a later step", "service", 2, []moment{updating, {
 			allocs: updating.allocs, evals: unplaced(api.AllocationMetric{NodesEvaluated: 3, DimensionExhausted: map[string]int{"memory": 3}}),
 		}}, 2, []string{`Dimension "memory" exhausted on 3 nodes`}},
 
 		{"runs for a moment", "service", 1, []moment{{allocs: allocs{alloc(0, 1, "running")}}, {allocs: allocs{alloc(0, 1, "pending", crash...)}}},
 			1, []string{"Terminated", "drover alloc logs -stderr -namespace team v1-0 main", "is failing"}},
+		{"is no service", "service", 1, []moment{{allocs: allocs{with(alloc(0, 1, "pending", crash...), func(a *api.AllocationListStub) {
+			a.TaskStates["main"].Events[1].Details = map[string]string{"exit_code": "0", "signal": "0"}
+		})}}}, 1, []string{`needs type = "batch"`}},
 		{"halts", "service", 2, []moment{updating, {allocs: allocs{
 			with(alloc(0, 1, "running"), func(a *api.AllocationListStub) { a.DeploymentStatus = &api.AllocDeploymentStatus{Healthy: new(false)} }),
 		}}}, 1, []string{"update has halted"}},

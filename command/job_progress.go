@@ -132,6 +132,19 @@ func crashed(task *api.TaskState) (unasked bool) {
 	return unasked
 }
 
+// exitedCleanly reports whether an allocation's failing task last ended with status 0.
+func exitedCleanly(alloc *api.AllocationListStub) (clean bool) {
+	for _, event := range value(alloc.TaskStates[failingTask(alloc, true)]).Events {
+		switch event.Type {
+		case api.TaskTerminated:
+			clean = event.Details["exit_code"] == "0" && event.Details["signal"] == "0"
+		case api.TaskDriverFailure:
+			clean = false
+		}
+	}
+	return clean
+}
+
 func perNode(job *api.Job) bool {
 	return value(job.Type) == api.JobTypeSystem || value(job.Type) == api.JobTypeSysbatch
 }

@@ -140,7 +140,7 @@ func stopJobs(c *call) error {
 			return err
 		}
 		if !c.Bool("detach") {
-			c.step("Job %q is stopped", job.ID)
+			c.step("Job %q is stopped; its tasks have their kill_timeout to exit", job.ID)
 		}
 	}
 	return nil

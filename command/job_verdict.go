@@ -48,6 +48,8 @@ func (f *follower) checkEvals(evals []*api.Evaluation) error {
 // judge decides whether the wait is over, and says how it ended.
 func (f *follower) judge(job *api.Job, evals []*api.Evaluation, p progress) (done bool, err error) {
 	switch {
+	case p.failed != nil && !finishes(job) && exitedCleanly(p.failed):
+		return true, f.blame(p.failed, `exited with 0, but its tasks must keep running; work that ends needs type = "batch" or "sysbatch"`)
 	case p.failed != nil:
 		return true, f.blame(p.failed, "is failing")
 	case p.unhealthy != nil:

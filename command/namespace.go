@@ -27,8 +27,9 @@ type description struct {
 // the JSON of a read can be applied again.
 func (description) Unsupported() []hclfile.Rule {
 	return []hclfile.Rule{
-		hclfile.Refuse(`capabilities quota node_pool_config nodepoolconfiguration scheduler_config schedulerconfiguration
-			node_identity_ttl nodeidentityttl`, "not yet; give only a name, a description and meta").Unless("", "0"),
+		hclfile.Refuse(`capabilities quota node_pool_config nodepoolconfiguration scheduler_config schedulerconfiguration`,
+			"give only a name, a description and meta").Unless("", "0"),
+		hclfile.Refuse("node_identity_ttl nodeidentityttl", "set node_certificate_ttl in the servers' configuration").Unless("", "0"),
 		hclfile.Refuse("vault vaultconfiguration consul consulconfiguration", "Drover uses neither Vault nor Consul").Unless(""),
 		hclfile.Refuse("*_extra_claims *extraclaims", "tasks have no signed identities yet").Unless(""),
 		hclfile.Warn("createindex modifyindex", "the servers set it"),

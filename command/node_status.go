@@ -41,6 +41,16 @@ func nodeName(name string, simulated bool) string {
 	return name
 }
 
+// simulatedNodes returns their IDs, or none to a caller who cannot list nodes.
+func (c *call) simulatedNodes() map[string]bool {
+	nodes, _, _ := c.nodeLister("/v1/nodes")(c.query())
+	simulated := map[string]bool{}
+	for _, node := range nodes {
+		simulated[node.ID] = node.Simulated
+	}
+	return simulated
+}
+
 // findNode returns the ID of the node that the argument or -self names. With a
 // verb, it confirms an inexact match.
 func (c *call) findNode(verb string) (string, error) {

@@ -36,6 +36,9 @@ func shortfall(m *api.AllocationMetric) []string {
 	for constraint, nodes := range sorted(m.ConstraintFiltered) {
 		add("Constraint %q: %s excluded by filter", constraint, count(nodes, "node"))
 	}
+	if m.ConstraintFiltered["missing driver raw_exec"] > 0 {
+		add(`A client offers raw_exec only with plugin "raw_exec" { config { enabled = true } } in its configuration`)
+	}
 	if m.NodesExhausted > 0 {
 		add("Resources exhausted on %s", count(m.NodesExhausted, "node"))
 	}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type kind[T any] struct {
 	list  func(*api.QueryOptions) ([]T, *api.QueryMeta, error)
 	id    func(T) string
 	label func(T) string // what tells candidates apart, besides the ID; may be nil
+
+	namespaced bool
 }
 
 // resolve finds the one object that prefix names. An exact match wins.
@@ -34,10 +37,12 @@ func (k kind[T]) resolve(c *call, prefix string) (found T, err error) {
 	if exact := slices.DeleteFunc(slices.Clone(matches), inexact); len(exact) > 0 {
 		matches = exact // one in each namespace
 	}
-	switch len(matches) {
-	case 0:
+	switch namespace := cmp.Or(c.config.Namespace, api.DefaultNamespace); {
+	case len(matches) == 0 && k.namespaced && namespace != api.AllNamespacesNamespace:
+		return found, fmt.Errorf("no %s with prefix or ID %q found in namespace %q", k.noun, prefix, namespace)
+	case len(matches) == 0:
 		return found, fmt.Errorf("no %s with prefix or ID %q found", k.noun, prefix)
-	case 1:
+	case len(matches) == 1:
 		return matches[0], nil
 	}
 	candidates := make([]string, len(matches))
@@ -69,7 +74,7 @@ func ambiguous(prefix, noun string, candidates []string) error {
 
 func (c *call) jobs() kind[*api.JobListStub] {
 	return kind[*api.JobListStub]{
-		noun:  "job",
+		noun: "job", namespaced: true,
 		list:  c.api.Jobs().List,
 		id:    func(j *api.JobListStub) string { return j.ID },
 		label: func(j *api.JobListStub) string { return fmt.Sprintf("(%s, in namespace %s)", j.Status, j.Namespace) },
@@ -90,7 +95,7 @@ func (c *call) findJob(prefix string) (string, error) {
 func (c *call) findAlloc(id string) (*api.Allocation, error) {
 	if len(id) != fullIDLength {
 		stub, err := kind[*api.AllocationListStub]{
-			noun:  "allocation",
+			noun: "allocation", namespaced: true,
 			list:  c.api.Allocations().List,
 			id:    func(a *api.AllocationListStub) string { return a.ID },
 			label: func(a *api.AllocationListStub) string { return fmt.Sprintf("%s (%s)", a.Name, a.ClientStatus) },
@@ -114,7 +119,7 @@ func (c *call) findEval(id string) (eval *api.Evaluation, err error) {
 		eval, _, err = c.api.Evaluations().Info(id, c.query())
 	} else {
 		eval, err = kind[*api.Evaluation]{
-			noun:  "evaluation",
+			noun: "evaluation", namespaced: true,
 			list:  c.api.Evaluations().List,
 			id:    func(e *api.Evaluation) string { return e.ID },
 			label: func(e *api.Evaluation) string { return fmt.Sprintf("%s (%s)", e.JobID, e.Status) },
