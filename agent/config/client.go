@@ -102,6 +102,9 @@ func (f *file) resolveClient(r *report) Client {
 		r.warnf(`this client names no server, and Drover does not look for one in Consul: set client { servers = ["HOST"] }, ` +
 			"and set join_token to a token from `drover node pool join-token POOL`")
 	}
+	if f.Region != "global" && !f.Server.Enabled {
+		r.warnf("region %q is ignored: a client is in the region of the servers that it joins", f.Region)
+	}
 	return c
 }
 

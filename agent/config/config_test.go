@@ -234,6 +234,7 @@ func TestWarnings(t *testing.T) {
 		aServer + `bind_addr = "::", server { bootstrap_expect = 3 }`:            "server.encrypt is not set",
 		aServer + `server { bootstrap_expect = 3 }`:                              "bind_addr is not set",
 		aClient + `plugin "docker" { config { allow_caps = ["all"] } }`:          "plugin.docker is ignored",
+		aClient + `region = "west"`:                                              `region "west" is ignored`,
 		aClient + `client { host_volume "v" { path = "/v" } }`:                   "client.host_volume is ignored",
 		aClient + `client { options { docker.volumes.enabled = true } }`:         "client.options.docker.volumes.enabled is ignored",
 		`data_dir = "/d", client { enabled = true }, consul { address = "c:1" }`: "node pool join-token",
