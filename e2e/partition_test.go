@@ -101,7 +101,7 @@ func TestHostsWithCopiesOfOneIdentityAreToldApart(t *testing.T) {
 	original, clone := server.planClient("original", token, ""), server.planClient("clone", token, "")
 	l.plug(original)
 	l.plug(clone)
-	server.awaitNodeStatus(original.launch(), "ready")
+	original.start().awaitConnected()
 	check(t, os.MkdirAll(filepath.Join(clone.dataDir(), "client"), 0o700))
 	for _, name := range []string{"node.pem", "node-key.pem", "ca.pem"} {
 		check(t, os.Link(filepath.Join(original.dataDir(), "client", name), filepath.Join(clone.dataDir(), "client", name)))
