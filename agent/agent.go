@@ -88,6 +88,7 @@ func (a *agent) start() error {
 			return fmt.Errorf("starting the client: %w", err)
 		}
 	}
+	a.awaitOwnNode()
 	a.serveAPI(listeners)
 
 	started := []any{"version", version.Number, "name", a.config.Name, "http", a.url(listeners[0])}

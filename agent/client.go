@@ -5,10 +5,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"time"
 
 	"drover/agent/config"
 	"drover/client"
 	"drover/drivers/rawexec"
+	"drover/internal/state"
 )
 
 func (a *agent) startClient() error {
@@ -45,6 +47,24 @@ func (a *agent) startClient() error {
 		}
 	}()
 	return nil
+}
+
+// awaitOwnNode holds a lone agent's API back until its node has joined, so that a
+// job run at once finds it. Requests wait in the listener's queue meanwhile.
+func (a *agent) awaitOwnNode() {
+	if a.client == nil || a.server == nil || a.config.Server.BootstrapExpect != 1 {
+		return
+	}
+	changed, stop := a.server.State().Watch(state.Topic{Table: state.Nodes})
+	defer stop()
+	patience := time.After(time.Second) // its pool may not exist yet
+	for a.server.State().Snapshot().Node(a.client.NodeID()) == nil {
+		select {
+		case <-changed:
+		case <-patience:
+			return
+		}
+	}
 }
 
 // scratchDir makes a folder that lasts as long as the agent.

@@ -48,7 +48,7 @@ type agent struct {
 
 func tempDir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp(scratch, "")
+	dir, err := os.MkdirTemp(scratch, "") //nolint:usetesting // tasks write there until TestMain ends them
 	check(t, err)
 	check(t, os.Chmod(dir, 0o755))
 	return dir

@@ -145,9 +145,9 @@ func (j job) file(a *agent) string {
 }
 
 // run submits a job, and returns once it runs.
-func (a *agent) run(j job) string {
+func (a *agent) run(j job) {
 	a.t.Helper()
-	return a.cli("job", "run", j.file(a))
+	a.cli("job", "run", j.file(a))
 }
 
 // submit submits a job, and does not wait for it.

@@ -37,9 +37,9 @@ func TestNewUserRunsTheExampleOnADevAgent(t *testing.T) {
 	t.Parallel()
 	a := newAgent(t, "dev")
 	a.flags = []string{"-dev", "-log-json"}
-	a.start().awaitNodes(1)
-
 	a.cli("job", "init")
+	a.start() // its node is there as soon as it answers
+
 	shows(t, a.cli("job", "validate", "example.nomad.hcl"), "validation successful")
 	shows(t, a.exits(1, "job", "plan", "example.nomad.hcl"), `^\+ Job: "example"`, "1 create", "successfully allocated")
 	shows(t, a.cli("job", "run", "example.nomad.hcl"), `Allocation "\w{8}" created`, "is running")

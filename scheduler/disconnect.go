@@ -16,7 +16,7 @@ func (g *groupPass) holdsWhileSilent(m *member) bool {
 		return irreplaceable // the node is back, and is about to report it
 	}
 	since := cmp.Or(m.UnknownAt, h.StatusTime)
-	if h.Info != nil && policy.LostAfter > 0 && !g.due(since.Add(policy.LostAfter)) {
+	if h.Info != nil && policy.LostAfter > 0 && !g.due(since.Add(policy.LostAfter)) && !g.forced(h.Drain) {
 		if m.Status != model.AllocUnknown {
 			g.change(m).Silent = model.AllocUnknown
 		}
@@ -37,6 +37,19 @@ func (g *groupPass) holdsWhileSilent(m *member) bool {
 	return false
 }
 
+// mayStillRun reports whether a slot's former allocation, which may be nil, was lost
+// too recently for its node to have stopped it, though its job was stopped meanwhile.
+func (g *groupPass) mayStillRun(former *member) bool {
+	if former == nil || former.Status != model.AllocLost || former.Stop != model.StopNotNeeded || g.job.Type.PerNode() {
+		return false
+	}
+	stopped := former.EndedAt.Add(former.Group.Disconnect.StopAfter)
+	if !g.due(stopped) {
+		g.followUp(former, stopped)
+	}
+	return stopped > g.now
+}
+
 // keepOne settles two claims to a slot, as when an allocation comes back after
 // it was replaced. It stops one and returns the other.
 func (g *groupPass) keepOne(a, b *member) *member {
@@ -53,17 +66,20 @@ func (g *groupPass) keepOne(a, b *member) *member {
 }
 
 func (g *groupPass) prefersOriginal(original, replacement *member) bool {
+	const gone, idle, serving, done = 0, 1, 2, 3
 	worth := func(m *member) int {
 		switch {
-		case m.Status == model.AllocComplete && g.job.Type.Finishes():
-			return 2
+		case m.Done():
+			return done
 		case m.Status.Terminal() || m.Status == model.AllocUnknown || m.edit != nil && m.edit.Silent != 0:
-			return 0
+			return gone
+		case m.ReadySince == 0 || m.host.Drain != nil:
+			return idle
 		}
-		return 1
+		return serving
 	}
-	if worth(original) != worth(replacement) || worth(original) != 1 {
-		return worth(original) > worth(replacement)
+	if a, b := worth(original), worth(replacement); a != b || a == gone || a == done {
+		return a > b
 	}
 	if original.Group.Digest != replacement.Group.Digest {
 		return original.Group.Digest == g.group.Digest

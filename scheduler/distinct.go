@@ -47,7 +47,9 @@ func (all limits) add(h host, n int, sibling bool) {
 // objection returns the rule that one more allocation on h would break, or "".
 func (all limits) objection(h host) string {
 	for i := range all {
-		if !all[i].admits(h) {
+		if _, ok := all[i].operand.Resolve(h.facts); !ok {
+			return "distinct_property " + all[i].Attribute + " is not set"
+		} else if !all[i].admits(h) {
 			return all[i].text
 		}
 	}

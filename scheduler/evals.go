@@ -9,6 +9,9 @@ import (
 	"drover/internal/state"
 )
 
+// explainedEvals is how many of the evaluations that one pass answers get a copy of its shortfalls.
+const explainedEvals = 4
+
 // evaluations is a job's open evaluations, as a pass finds them.
 //
 // The scheduler acts on the state of a job, not on its evaluations: a user's
@@ -101,9 +104,11 @@ func (p *pass) concludeEvals(trigger model.Trigger, notable bool, shortfalls []m
 	case !short && blocked != nil:
 		rewrite(blocked, model.EvalCanceled)
 	}
-	for _, e := range found.due {
+	for i, e := range found.due {
 		if done := rewrite(e, model.EvalComplete); len(shortfalls) > 0 {
-			done.Shortfalls, done.Blocked = shortfalls, blocked.ID
+			if done.Blocked = blocked.ID; len(found.due)-i <= explainedEvals {
+				done.Shortfalls = shortfalls
+			}
 		}
 	}
 	for _, e := range slices.SortedFunc(maps.Values(found.delayed), byWait) {

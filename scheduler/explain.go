@@ -2,10 +2,30 @@ package scheduler
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	"drover/internal/model"
 )
+
+// Shortfalls are stored, so what a job can make them say is bounded.
+const (
+	maxExplainedGroups = 20
+	maxReasons         = 16
+	maxReasonBytes     = 200
+)
+
+// note counts n nodes under a reason.
+func note(counts map[string]int, reason string, n int) {
+	if len(reason) > maxReasonBytes {
+		reason = strings.ToValidUTF8(reason[:maxReasonBytes], "") + "..."
+	}
+	if _, known := counts[reason]; !known && len(counts) >= maxReasons {
+		reason = "others"
+	}
+	counts[reason] += n
+}
 
 // explain accounts for every schedulable node of the job's pool.
 func (g *groupPass) explain(f *fleet, rank *ranking, missing int) *model.Shortfall {
@@ -16,9 +36,12 @@ func (g *groupPass) explain(f *fleet, rank *ranking, missing int) *model.Shortfa
 	if pool := f.snap.Pool(g.job.Pool); pool != nil {
 		why.Pool = pool.Name
 	}
+	if g.explained++; g.explained > maxExplainedGroups {
+		return why
+	}
 	for _, pattern := range g.job.Datacenters {
 		if !strings.Contains(pattern, "*") {
-			why.Datacenters[pattern] = 0
+			note(why.Datacenters, pattern, 0)
 		}
 	}
 	// A per-node job lacks nothing on the nodes where it runs as it should.
@@ -31,23 +54,24 @@ func (g *groupPass) explain(f *fleet, rank *ranking, missing int) *model.Shortfa
 			delete(asked, placed.Node)
 		}
 	}
-	for _, c := range f.classes {
+	for _, key := range slices.Sorted(maps.Keys(f.classes)) {
+		c := f.classes[key]
 		if !rank.rules.inPool(c.sample) {
 			continue
 		}
 		if why.InPool += c.size; !rank.rules.inDatacenter(c.sample) {
 			continue
 		}
-		why.Datacenters[c.sample.Info.Datacenter] += c.size
+		note(why.Datacenters, c.sample.Info.Datacenter, c.size)
 		if objection := rank.rules.classObjection(c.sample); objection != "" {
-			why.Filtered[objection] += c.size
+			note(why.Filtered, objection, c.size)
 			continue
 		}
 		everySeat(c.root, func(s *seat) {
 			if objection := cmp.Or(firstUnmet(rank.rules.nodeChecks, s.host), rank.limits.objection(s.host)); objection != "" {
-				why.Filtered[objection]++
+				note(why.Filtered, objection, 1)
 			} else if lack := s.lacks(g.group); lack != "" && (asked[s.ID] || !g.job.Type.PerNode()) {
-				why.Exhausted[lack]++
+				note(why.Exhausted, lack, 1)
 			}
 		})
 	}

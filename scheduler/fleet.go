@@ -8,8 +8,11 @@ import (
 	"drover/internal/state"
 )
 
-// maxCachedRules bounds the cache of compiled rules, which tenants fill.
-const maxCachedRules = 4096
+// The cache of compiled rules, which tenants fill, is bounded by the size of their text.
+const (
+	maxCachedBytes = 2 << 20
+	bytesPerRules  = 512
+)
 
 // fleet is the leader's running totals: what is committed, and over it the plans
 // in flight, so that workers do not plan the same room twice.
@@ -26,8 +29,9 @@ type fleet struct {
 	inFlight map[model.ID]*promise
 	stale    []*seat
 
-	rules   map[string]*cachedRules
-	waiting waitingRoom
+	rules      map[string]*cachedRules
+	rulesBytes int
+	waiting    waitingRoom
 }
 
 // promise is what a plan in flight says of one allocation.
@@ -133,8 +137,9 @@ func (f *fleet) rulesFor(job *model.Job, group *model.Group) *cachedRules {
 	key := rulesKey(job, group)
 	r := f.rules[key]
 	if r == nil {
-		if len(f.rules) >= maxCachedRules {
+		if f.rulesBytes += len(key) + bytesPerRules; f.rulesBytes > maxCachedBytes {
 			clear(f.rules)
+			f.rulesBytes = len(key)
 		}
 		r = &cachedRules{rules: compileRules(job, group), key: key}
 		f.rules[key] = r

@@ -298,3 +298,19 @@ func TestSmallTenantPassesBetweenSlicesOfLargeJobs(t *testing.T) {
 		t.Errorf("%d of %d allocations were placed before the quiet tenant's, want one slice of 5", ahead, len(s.allocs()))
 	}
 }
+
+func TestNoJobMakesAPassLongOrAPlanLarge(t *testing.T) {
+	s := newScript(t, 1, sliceSize)
+	s.onCommit = func(state.Commit) {}
+	s.run("nodes 2000")
+	s.must(&state.RegisterJob{Job: s.job("wide", options{"count": {"1000"}, "spread": {"node.unique.id"}}), Eval: s.newID()})
+	if passes := s.settle(); passes < 4 || len(s.allocs()) != 1000 {
+		t.Errorf("ranking every node for each of %d placements took only %d passes", len(s.allocs()), passes)
+	}
+
+	groups := "g" + strings.Join(strings.Fields(strings.Trim(fmt.Sprint(s.rng.Perm(1000)), "[]")), ",g")
+	s.run("job wordy groups=" + groups + " dc=" + strings.Repeat("x", 100_000))
+	if size := len(s.log[len(s.log)-1]); size > 1<<20 || s.snap().Job(jobKey("wordy")).Queued("g999") != 1 {
+		t.Errorf("explaining 1,000 groups took an entry of %d bytes", size)
+	}
+}

@@ -22,15 +22,22 @@ type pass struct {
 	// slices, so that other jobs' plans pass between them.
 	room int
 
-	hosts    map[model.ID]*host
-	evals    evaluations
-	groups   []*groupPass
-	standing census
-	edits    []*state.Edit
-	promises []*promise
+	hosts     map[model.ID]*host
+	evals     evaluations
+	groups    []*groupPass
+	standing  census
+	edits     []*state.Edit
+	promises  []*promise
+	explained int // shortfalls so far
 
-	more   bool       // room ran out
-	wakeAt model.Time // when the job next needs a look, if nothing else happens
+	// effort is how many more steps the pass may take under the fleet's lock, for
+	// which commits and other workers wait. Only rules on unique.* facts use it up.
+	effort     int
+	progressed bool
+
+	more      bool       // room or effort ran out
+	migrating bool       // allocations wait for their turn to leave draining nodes
+	wakeAt    model.Time // when the job next needs a look, if nothing else happens
 }
 
 // groupPass is the part of a pass that concerns one group.
@@ -46,8 +53,6 @@ type groupPass struct {
 	requests []request
 	// budget is how many requests that are paced may be granted.
 	budget int
-	// migrating means that allocations wait for their turn to leave draining nodes.
-	migrating bool
 
 	placed    []state.Placement
 	queued    int
@@ -70,13 +75,14 @@ type request struct {
 	previous *member
 	// ends is why previous stops, if it does so only once this is placed.
 	ends     model.StopReason
-	paced    bool
+	paced    bool // it waits while the update's budget is spent
+	spends   bool // placing it takes from that budget
 	health   model.Health
 	attempts []model.Attempt
 }
 
 func newPass(snap *state.Snapshot, region string, job *model.Job, now model.Time, rng *rand.Rand, room int) *pass {
-	return &pass{snap: snap, region: region, job: job, now: now, rng: rng, room: room, standing: census{}, hosts: map[model.ID]*host{}}
+	return &pass{snap: snap, region: region, job: job, now: now, rng: rng, room: room, effort: sliceEffort, standing: census{}, hosts: map[model.ID]*host{}}
 }
 
 // host returns a node as the snapshot has it. Its Info is nil if it is gone.

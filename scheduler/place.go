@@ -29,24 +29,36 @@ func (p *pass) keep(promised *promise) {
 	}
 }
 
+// spent reports whether the rest must wait for another slice. Effort ends a slice
+// only once it has placed something, or the next would get no further.
+func (p *pass) spent() bool { return p.room <= 0 || p.effort <= 0 && p.progressed }
+
 func (r *request) swaps() bool { return r.ends == model.StopUpdated }
 
 func (g *groupPass) place(f *fleet) (n need, short bool) {
+	if g.spent() {
+		g.more = true
+		return n, false
+	}
 	rank := newRanking(f, g.job, g.group, g.standing)
+	g.effort -= len(rank.cells) * effortPerCell
 	n = need{rules: rank.rules, group: g.group}
 	missing, pacedMissing := 0, 0
+	swapped := false
 	full := false // no node has room for a request that brings none of its own
 	for i := range g.requests {
 		switch r := &g.requests[i]; {
 		case r.paced && g.budget <= 0:
 		case full && !r.swaps():
 			missing++
-		case g.room <= 0:
+		case g.spent():
 			g.more = true
 			g.queued += oneIf(!r.swaps())
 		case g.grant(f, rank, r):
-			g.room--
-			g.budget -= oneIf(r.swaps())
+			g.room -= 1 + len(r.attempts)/keptAttempts // a long history makes a large placement
+			g.effort -= len(rank.cells)
+			g.budget -= oneIf(r.spends)
+			g.progressed, swapped = true, swapped || r.swaps()
 		case g.job.Type.PerNode() && g.ruledOut(f, rank, r):
 		case r.paced:
 			pacedMissing++
@@ -60,6 +72,7 @@ func (g *groupPass) place(f *fleet) (n need, short bool) {
 	if missing += min(pacedMissing, max(g.budget, 0)); missing > 0 {
 		g.queued += missing
 		g.shortfall = g.explain(f, rank, missing)
+		g.more = g.more || swapped // which may have made room
 	}
 	return n, missing > 0
 }
@@ -104,10 +117,7 @@ func (g *groupPass) grant(f *fleet, rank *ranking, r *request) bool {
 
 	placed := state.Placement{ID: g.newID(), Node: s.ID, Index: r.index, Health: r.health, Attempts: r.attempts}
 	placed.Ports, _ = s.choosePorts(g.group.Ports, g.rng)
-	if g.migrating && placed.Health == model.HealthNotJudged {
-		placed.Health = model.HealthAwaitsMigrate
-	}
-	if deadline := g.rolloutOf(placed.Health).HealthyDeadline; placed.Health.Awaited() && deadline > 0 {
+	if deadline := g.group.Update.HealthyDeadline; placed.Health == model.HealthAwaited && deadline > 0 {
 		g.due(g.now.Add(deadline))
 	}
 	if r.previous != nil {

@@ -76,7 +76,10 @@ func newRanking(f *fleet, job *model.Job, group *model.Group, standing census) *
 		slices.ContainsFunc(r.spreads, func(s *spread) bool { return s.operand.PerNode() })
 	for _, c := range r.rules.classes {
 		if ranksPerNode {
-			everySeat(c.root, func(s *seat) { r.resident(s, 0) })
+			firstFit(c.root, nil, group.Resources, func(s *seat) bool {
+				r.resident(s, 0)
+				return false
+			})
 		} else {
 			r.advance(c, nil, nil)
 		}

@@ -51,20 +51,21 @@ func (g *groupPass) reconcile() {
 	}
 	live := make([]*member, 0, len(g.members))
 	var idle []*member // hold a slot, and are not known to run
-	absent := 0        // slots that are neither running nor done
+	absent := 0
 	for at, t := range slots {
 		switch m := t.holder; {
 		case m == nil:
-			absent++
-			g.tally.Place++
-			g.fill(at, t.former)
+			if absent++; !g.mayStillRun(t.former) {
+				g.tally.Place++
+				g.fill(at, t.former)
+			}
 		case m.Live() && m.Status != model.AllocUnknown && (m.edit == nil || m.edit.Silent == 0):
 			if live = append(live, m); m.UnknownAt != 0 {
 				g.change(m).Reconnected = true
 			}
 		default:
+			absent++
 			if idle = append(idle, m); m.Unsettled() && (m.edit == nil || !m.edit.GaveUp) {
-				absent++
 				g.reschedule(at, m)
 			}
 		}
@@ -118,8 +119,8 @@ func (g *groupPass) stop(m *member, reason model.StopReason) {
 // fill asks for a vacant slot to be filled. former may be nil.
 func (g *groupPass) fill(at slot, former *member) {
 	r := request{slot: at, previous: former}
-	if former != nil && former.Job.Version == g.job.Version && former.health() == model.HealthAwaitsUpdate {
-		r.health = model.HealthAwaitsUpdate
+	if former != nil && former.Job.Version == g.job.Version && (former.health() == model.HealthAwaited || former.health() == model.Unhealthy) {
+		r.health = model.HealthAwaited
 	}
 	g.requests = append(g.requests, r)
 }

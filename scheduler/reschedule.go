@@ -14,11 +14,11 @@ const keptAttempts = 5
 // the back-off, or asks for a replacement.
 func (g *groupPass) reschedule(at slot, m *member) {
 	r := request{slot: at, previous: m, ends: model.StopRescheduled}
-	if m.Health == model.HealthAwaitsUpdate {
+	if m.Health == model.HealthAwaited {
 		g.change(m).Health = model.Unhealthy
 	}
 	if m.health() == model.Unhealthy {
-		r.health = model.HealthAwaitsUpdate
+		r.health = model.HealthAwaited
 	}
 
 	due := m.EndedAt

@@ -7,10 +7,17 @@ import (
 	"drover/internal/model"
 )
 
-// serving reports whether stopping an allocation would take something away from
-// users. One that is not serving is replaced first, and waits for no turn.
-func (m *member) serving() bool {
-	return m.ReadySince != 0 && !m.health().Awaited() && m.health() != model.Unhealthy
+// proven reports whether all of an allocation's tasks have run for the policy's
+// minimum, and otherwise arranges a look when they will have.
+func (g *groupPass) proven(m *member, policy model.Rollout) bool {
+	return m.ReadySince != 0 && g.due(m.ReadySince.Add(policy.MinHealthyTime))
+}
+
+// serving reports whether an update that stopped an allocation would take something
+// away from users. One that is not serving is replaced first, and waits for no turn.
+func (g *groupPass) serving(m *member) bool {
+	doubted := m.health() == model.HealthAwaited || m.health() == model.Unhealthy
+	return m.ReadySince != 0 && (!doubted || m.ReadySince.Add(g.group.Update.MinHealthyTime) <= g.now)
 }
 
 func allowance(policy model.Rollout) int {
@@ -20,40 +27,35 @@ func allowance(policy model.Rollout) int {
 	return policy.MaxParallel
 }
 
-func (g *groupPass) rolloutOf(awaited model.Health) model.Rollout {
-	if awaited == model.HealthAwaitsMigrate {
-		return g.group.Migrate
-	}
-	return g.group.Update
-}
-
-// judge gives the verdict that a rollout awaits, once it is due. The servers
+// judge gives the verdict that an update awaits, once it is due. The servers
 // judge, from when the node said that all tasks ran, so it costs nodes nothing.
 func (g *groupPass) judge(m *member) {
-	policy, late := g.rolloutOf(m.health()), model.Unhealthy
-	if m.health() == model.HealthAwaitsMigrate {
-		late = model.HealthNotJudged // a drain goes on regardless
-	}
-	healthyAt, deadline := m.ReadySince.Add(policy.MinHealthyTime), m.CreateTime.Add(policy.HealthyDeadline)
-	switch inTime := policy.HealthyDeadline == 0 || healthyAt <= deadline; {
+	policy := g.group.Update
+	deadline := m.CreateTime.Add(policy.HealthyDeadline)
+	switch inTime := policy.HealthyDeadline == 0 || m.ReadySince.Add(policy.MinHealthyTime) <= deadline; {
 	case m.ReadySince != 0 && inTime:
-		if g.due(healthyAt) {
+		if g.proven(m, policy) {
 			g.change(m).Health = model.Healthy
 		}
 	case policy.HealthyDeadline > 0 && g.due(deadline):
-		g.change(m).Health = late
+		g.change(m).Health = model.Unhealthy
 	}
 }
 
 // update moves the live allocations to the job's current version: in place if
 // nothing needs a restart, and otherwise by replacement, a few at a time.
 func (g *groupPass) update(live, idle []*member) {
+	for _, m := range live {
+		if m.Health == model.HealthAwaited {
+			g.judge(m)
+		}
+	}
 	outdated := g.adopt(live)
 	if len(outdated) == 0 {
 		return
 	}
 	g.tally.Destructive = len(outdated)
-	health := model.HealthAwaitsUpdate
+	health := model.HealthAwaited
 	if g.budget = allowance(g.group.Update); g.group.Update.MaxParallel == 0 {
 		health = model.HealthNotJudged
 	} else {
@@ -61,9 +63,9 @@ func (g *groupPass) update(live, idle []*member) {
 	}
 	for _, paced := range []bool{false, true} {
 		for _, m := range outdated {
-			if m.serving() == paced && (!g.job.Type.PerNode() || m.host.Schedulable()) {
+			if g.serving(m) == paced && (!g.job.Type.PerNode() || m.host.Schedulable()) {
 				g.requests = append(g.requests, request{
-					slot: slotOf(m.Allocation), previous: m, ends: model.StopUpdated, paced: paced, health: health,
+					slot: slotOf(m.Allocation), previous: m, ends: model.StopUpdated, paced: paced, spends: true, health: health,
 				})
 			}
 		}
@@ -73,9 +75,13 @@ func (g *groupPass) update(live, idle []*member) {
 // spendOnReplacements takes from the budget the replacements that have yet to
 // prove themselves. One that is unhealthy halts the update.
 func (g *groupPass) spendOnReplacements(holders []*member) {
-	for _, r := range g.requests {
-		if r.health == model.HealthAwaitsUpdate {
+	for i := range g.requests {
+		// Whatever else is placed now is on trial too. It spends only if it finds room,
+		// which it may do only once the update has gone on.
+		if r := &g.requests[i]; r.health == model.HealthAwaited {
 			g.budget--
+		} else {
+			r.health, r.spends = model.HealthAwaited, true
 		}
 	}
 	for _, m := range holders {
@@ -83,7 +89,7 @@ func (g *groupPass) spendOnReplacements(holders []*member) {
 			continue
 		}
 		switch m.health() {
-		case model.HealthAwaitsUpdate:
+		case model.HealthAwaited:
 			g.budget--
 		case model.Unhealthy:
 			g.budget = 0
@@ -118,69 +124,9 @@ func (g *groupPass) adopt(live []*member) (outdated []*member) {
 		g.tally.InPlace++
 		edit := g.change(m)
 		if edit.Adopt = true; edit.Health == model.Unhealthy {
-			edit.Health = model.HealthAwaitsUpdate // the new version may allow it more time
+			edit.Health = model.HealthAwaited // the new version may allow it more time
 			g.judge(m)
 		}
 	}
 	return outdated
-}
-
-// migrate moves allocations off draining nodes, and returns those that stay for
-// now. A service keeps all but migrate.max_parallel of its count serving; batch
-// work has until the deadline to finish; system jobs go last.
-func (g *groupPass) migrate(live []*member, absent int) (staying []*member) {
-	var waiting []*member
-	staying = live[:0]
-	for _, m := range live {
-		if m.Health.Awaited() {
-			g.judge(m)
-		}
-		drain := m.host.Drain
-		switch perNode := g.job.Type.PerNode(); {
-		case drain == nil, perNode && drain.IgnoreSystemJobs:
-			staying = append(staying, m)
-		case drain.ForceAt != 0 && g.due(drain.ForceAt), perNode && drain.SystemTurn, g.job.Type == model.Service && !m.serving():
-			g.move(m)
-			absent++
-		case g.job.Type == model.Service:
-			waiting = append(waiting, m)
-		default:
-			staying = append(staying, m)
-		}
-	}
-	if len(waiting) == 0 {
-		return staying
-	}
-
-	budget := allowance(g.group.Migrate) - absent
-	for _, m := range staying {
-		if g.unproven(m) {
-			g.change(m).Health = model.HealthAwaitsMigrate
-			g.judge(m)
-		}
-		if m.health().Awaited() {
-			budget--
-		}
-	}
-	moving := min(max(budget, 0), len(waiting))
-	for _, m := range waiting[:moving] {
-		g.move(m)
-	}
-	g.migrating = moving < len(waiting)
-	return append(staying, waiting[moving:]...)
-}
-
-// unproven reports whether an allocation is too new for a drain to rely on it.
-func (g *groupPass) unproven(m *member) bool {
-	policy := g.group.Migrate
-	proven := m.ReadySince != 0 && m.ReadySince.Add(policy.MinHealthyTime) <= g.now
-	return m.health() == model.HealthNotJudged && !proven && g.now < m.CreateTime.Add(policy.HealthyDeadline)
-}
-
-func (g *groupPass) move(m *member) {
-	g.change(m).Stop = model.StopMigrated
-	g.tally.Migrate++
-	if !g.job.Type.PerNode() {
-		g.fill(slotOf(m.Allocation), m)
-	}
 }

@@ -22,6 +22,13 @@ const (
 	maxSlices = 8
 )
 
+// A step is one look at a cell (see ranking), so a slice's effort is some milliseconds.
+const (
+	sliceEffort   = 500_000
+	effortPerCell = 50 // to make one
+	dryRunSlices  = 20
+)
+
 // Config is what a Scheduler needs.
 type Config struct {
 	Region  string
@@ -39,17 +46,18 @@ type Scheduler struct {
 	// setAlarm arranges for a look at a job at a time, or at none if that is 0. It holds mu.
 	setAlarm func(model.JobKey, model.Time)
 
-	mu      sync.Mutex
-	fleet   *fleet
-	perNode map[model.JobKey]bool // the jobs that a new node concerns
-	alarms  map[model.JobKey]*time.Timer
+	mu       sync.Mutex
+	fleet    *fleet
+	perNode  map[model.JobKey]bool // the jobs that a new node concerns
+	draining map[model.JobKey]bool // the jobs for which a drain waits until an allocation is ready
+	alarms   map[model.JobKey]*time.Timer
 }
 
 // New returns a scheduler that starts from snap, by looking at every job that is not dead.
 func New(snap *state.Snapshot, config Config) *Scheduler {
 	s := &Scheduler{
 		config: config, queue: newQueue(), slice: sliceSize,
-		perNode: map[model.JobKey]bool{}, alarms: map[model.JobKey]*time.Timer{},
+		perNode: map[model.JobKey]bool{}, draining: map[model.JobKey]bool{}, alarms: map[model.JobKey]*time.Timer{},
 	}
 	s.setAlarm = s.setTimer
 	s.fleet = newFleet(snap, config.Region, func(key model.JobKey) { s.look(key, model.TriggerQueued) })
@@ -104,6 +112,7 @@ func (s *Scheduler) schedule(w work, now model.Time, rng *rand.Rand) {
 		s.mu.Lock()
 		s.fleet.waiting.set(w.job, nil, nil)
 		s.setAlarm(w.job, 0)
+		delete(s.draining, w.job)
 		s.mu.Unlock()
 		s.queue.done(w.job)
 		return
@@ -117,6 +126,12 @@ func (s *Scheduler) schedule(w work, now model.Time, rng *rand.Rand) {
 	s.fleet.waiting.set(w.job, record.Job, p.place(s.fleet))
 	s.fleet.reindex()
 	s.setAlarm(w.job, p.wakeAt)
+	if !p.migrating {
+		delete(s.draining, w.job)
+	} else if !s.draining[w.job] {
+		s.draining[w.job] = true
+		s.look(w.job, model.TriggerDrain) // one may have become ready since the snapshot
+	}
 	s.mu.Unlock()
 
 	promises, more := p.promises, p.more
@@ -143,7 +158,7 @@ func (s *Scheduler) setTimer(key model.JobKey, at model.Time) {
 		delete(s.alarms, key)
 	}
 	if at != 0 {
-		s.alarms[key] = time.AfterFunc(time.Until(at.Std()), func() {
+		s.alarms[key] = time.AfterFunc(time.Duration(at-model.Now()), func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.look(key, model.TriggerRollout)
@@ -162,6 +177,8 @@ func (s *Scheduler) Backlog() (queued, blocked int) {
 type Forecast struct {
 	Groups     map[string]*Tally
 	Shortfalls []model.Shortfall
+	// Partial means that it was too much work to try every placement.
+	Partial bool
 }
 
 // DryRun says what submitting job would do now, and changes nothing.
@@ -176,6 +193,7 @@ func (s *Scheduler) DryRun(job *model.Job) *Forecast {
 		}
 	}
 	p := newPass(snap, s.config.Region, &next, max(model.Now(), snap.Time), newRand(), math.MaxInt)
+	p.effort *= dryRunSlices
 	p.reconcile()
 
 	s.mu.Lock()
@@ -184,7 +202,7 @@ func (s *Scheduler) DryRun(job *model.Job) *Forecast {
 	s.fleet.reindex()
 	s.mu.Unlock()
 
-	forecast := &Forecast{Groups: map[string]*Tally{}}
+	forecast := &Forecast{Groups: map[string]*Tally{}, Partial: p.more}
 	for _, g := range p.groups {
 		forecast.Groups[g.name] = &g.tally
 		if g.shortfall != nil {

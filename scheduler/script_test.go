@@ -103,11 +103,13 @@ func (s *script) do(verb string, args []string, opts options) {
 		s.must(&state.StopJob{Job: jobKey(args[0]), Purge: verb == "purge", Eval: s.newID()})
 	case "obey":
 		s.obey()
-	case "start", "fail", "finish":
-		status := map[string]model.AllocStatus{"start": model.AllocRunning, "fail": model.AllocFailed, "finish": model.AllocComplete}
+	case "start", "crash", "fail", "finish":
+		status := map[string]model.AllocStatus{"start": model.AllocRunning, "crash": model.AllocPending, "fail": model.AllocFailed, "finish": model.AllocComplete}
 		s.report(s.latest(args[0]), status[verb])
 	case "stop-alloc":
-		s.must(&state.StopAlloc{Alloc: s.latest(args[0]).ID, Eval: s.newID()})
+		if err := s.apply(&state.StopAlloc{Alloc: s.latest(args[0]).ID, Eval: s.newID()}); err != nil {
+			s.say("%v", err)
+		}
 	case "wait":
 		s.wait(must(time.ParseDuration(args[0])))
 	case "silence":

@@ -23,7 +23,7 @@ func (s *Scheduler) Observe(commit state.Commit) {
 			}
 		}
 		for _, c := range entry.Allocs {
-			if trigger := allocTrigger(c); trigger != "" {
+			if trigger := s.allocTrigger(c); trigger != "" {
 				s.look(c.New.Job.JobKey, trigger)
 			}
 		}
@@ -60,7 +60,7 @@ func (s *Scheduler) observeJob(c state.Change[state.JobRecord]) {
 	}
 }
 
-func allocTrigger(c state.Change[model.Allocation]) model.Trigger {
+func (s *Scheduler) allocTrigger(c state.Change[model.Allocation]) model.Trigger {
 	was, now := c.Old, c.New
 	switch {
 	case was == nil || now == nil || now.Stop != model.NotStopped:
@@ -69,8 +69,10 @@ func allocTrigger(c state.Change[model.Allocation]) model.Trigger {
 		return model.TriggerFailure
 	case was.Status == model.AllocUnknown && now.Status != model.AllocUnknown:
 		return model.TriggerReconnect
-	case now.Health.Awaited() && now.ReadySince != was.ReadySince:
+	case now.ReadySince != was.ReadySince && now.Health == model.HealthAwaited:
 		return model.TriggerRollout
+	case now.ReadySince != was.ReadySince && s.draining[now.Job.JobKey]:
+		return model.TriggerDrain
 	case was.Live() && !now.Live() && len(now.Group.Distinct) > 0:
 		return model.TriggerQueued // a sibling may take its value, on any node
 	}

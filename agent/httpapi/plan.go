@@ -27,6 +27,9 @@ func planJob(c *call, in *api.JobPlanRequest) (*api.JobPlanResponse, error) {
 	if err != nil {
 		return nil, err
 	}
+	if forecast.Partial {
+		warnings = append(warnings, "the job is too large to try every placement, so more may fail than this plan shows")
+	}
 	out := &api.JobPlanResponse{
 		Annotations:    &api.PlanAnnotations{DesiredTGUpdates: desiredUpdates(forecast)},
 		FailedTGAllocs: view.Failures(forecast.Shortfalls),

@@ -12,6 +12,7 @@ import (
 
 	"drover/internal/fairq"
 	"drover/internal/model"
+	"drover/internal/refusal"
 	"drover/internal/state"
 )
 
@@ -21,6 +22,9 @@ const (
 	windowEntries = 256
 	windowBytes   = 128 << 10
 )
+
+// maxEntry is far above any real command, and far below what the log could write but not read back.
+const maxEntry = 16 << 20
 
 // committer feeds commands to Raft. It uses no timer: a command goes in at once
 // when there is room, and Raft syncs together all that arrived during its last sync.
@@ -51,6 +55,10 @@ func newCommitter(r *raft.Raft, latency prometheus.Observer) *committer {
 // submit calls done once, when the command's fate is known. done must not block.
 func (c *committer) submit(tenant model.NamespaceID, command state.Command, done func(index uint64, err error)) {
 	w := &write{entry: state.Encode(command), since: time.Now(), done: done}
+	if len(w.entry) > maxEntry {
+		done(0, refusal.Invalid.Errorf("this write takes %d bytes, and the limit is %d", len(w.entry), maxEntry))
+		return
+	}
 	c.mu.Lock()
 	closed := c.closed
 	if !closed {

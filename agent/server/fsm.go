@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"drover/internal/model"
 	"drover/internal/state"
 )
 
@@ -30,6 +31,7 @@ func (f *fsm) observe(start func(*state.Snapshot) func(state.Commit)) {
 }
 
 func (f *fsm) announce(commit state.Commit) {
+	model.Witness(commit.After.Time)
 	if f.leader != nil {
 		f.leader(commit)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"drover/internal/model"
 	"drover/internal/state"
+	"drover/nodepool"
 )
 
 // hub knows each node's session and when it is next due to be heard.
@@ -116,7 +117,7 @@ func (h *hub) observe(commit state.Commit) {
 		}
 		for _, c := range entry.Credentials {
 			if s := h.sessions[c.Row().ID]; s != nil && c.New == nil {
-				go s.conn.mux.Close()
+				_ = s.conn.transport.Fail(nodepool.ErrRevoked)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"drover/internal/pki"
+	"drover/internal/refusal"
 	"drover/internal/state"
 	"drover/scheduler"
 )
@@ -122,6 +123,9 @@ func (t *term) submitPlan(plan *state.Plan, done func(error)) {
 			t.metrics.plans.WithLabelValues("stale").Inc()
 			t.log.Debug("planning again", "job", plan.Job.ID, "cause", err)
 			done(err)
+		case refusal.KindOf(err) != refusal.None:
+			t.log.Error("cannot commit a plan", "job", plan.Job.ID, "error", err)
+			time.AfterFunc(time.Minute, func() { done(err) })
 		default:
 			time.AfterFunc(retryPause, func() { done(err) })
 		}

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -30,8 +31,8 @@ const (
 // nodeConn is an authenticated connection from a node or a simulator.
 type nodeConn struct {
 	*term
-	tls *tls.Conn
-	mux *yamux.Session
+	transport *wire.Transport
+	mux       *yamux.Session
 
 	mu   sync.Mutex
 	cert pki.NodeCertificate // its NotAfter moves on with each renewal
@@ -66,24 +67,25 @@ func (t *term) serveConn(conn *tls.Conn) error {
 	if err != nil {
 		return err
 	}
-	mux, err := yamux.Server(conn, wire.MuxConfig())
+	transport := wire.NewTransport(conn)
+	mux, err := yamux.Server(transport, wire.MuxConfig())
 	if err != nil {
 		return err
 	}
 	defer mux.Close()
 
-	c := &nodeConn{term: t, tls: conn, mux: mux, cert: cert}
+	c := &nodeConn{term: t, transport: transport, mux: mux, cert: cert}
 	for {
 		stream, err := mux.AcceptStream()
 		if err != nil {
-			return err
+			return transport.Fail(err)
 		}
 		go c.serveStream(stream)
 	}
 }
 
 func (c *nodeConn) host() string {
-	host, _, _ := net.SplitHostPort(c.tls.RemoteAddr().String()) // it is a TCP address
+	host, _, _ := net.SplitHostPort(c.transport.RemoteAddr().String()) // it is a TCP address
 	return host
 }
 
@@ -99,7 +101,7 @@ func (c *nodeConn) credential(snap *state.Snapshot) *nodepool.Credential {
 func (c *nodeConn) serveStream(stream *yamux.Stream) {
 	credential := c.credential(c.State().Snapshot())
 	if c.mux.NumStreams() > maxNodeStreams && (credential == nil || !credential.Simulator) {
-		c.mux.Close()
+		_ = c.transport.Fail(errors.New("too many streams"))
 		return
 	}
 	var kind [1]byte
@@ -121,7 +123,7 @@ func (c *nodeConn) serveStream(stream *yamux.Stream) {
 func (c *nodeConn) heard(node model.ID) {
 	deadline := time.Now().Add(c.config.Heartbeat + c.config.HeartbeatGrace)
 	c.nodes.expect(node, deadline)
-	_ = c.tls.SetDeadline(deadline) // on a closed connection, the next read says so
+	_ = c.transport.SetDeadline(deadline) // on a closed connection, the next read says so
 }
 
 // renew returns a new certificate once the present one is past half its life, or nil.

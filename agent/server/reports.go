@@ -1,13 +1,47 @@
 package server
 
 import (
+	"slices"
 	"sync"
 
+	"drover/internal/model"
+	"drover/internal/refusal"
 	"drover/internal/state"
+	"drover/internal/wire"
 )
 
 // reportBytes is about the most task state that one entry carries.
 const reportBytes = 128 << 10
+
+// report commits what is news in a node's updates.
+func (s *session) report(updates []model.AllocUpdate) error {
+	snap, news := s.conn.State().Snapshot(), updates[:0]
+	for i := range updates {
+		u := &updates[i]
+		a := snap.Alloc(u.ID)
+		if !state.IsNews(a, s.node, u) {
+			continue
+		}
+		if !wellFormed(u, a.Group) {
+			return refusal.Invalid.Errorf("the report on allocation %s is malformed", u.ID)
+		}
+		news = append(news, *u)
+	}
+	if len(news) == 0 {
+		return nil
+	}
+	return s.conn.reports.commit(state.Report{Node: s.node, Updates: news})
+}
+
+// wellFormed keeps out of the state what would fail or burden everyone who lists it.
+func wellFormed(u *model.AllocUpdate, group *model.Group) bool {
+	if u.Status == model.AllocUnknown || u.Status > model.AllocFailed || len(u.Tasks) > wire.MaxPackedTasks {
+		return false
+	}
+	tasks, err := u.Tasks.Unpack()
+	return err == nil && len(tasks) <= len(group.Tasks) &&
+		!slices.ContainsFunc(tasks, func(t model.TaskState) bool { return len(t.Events) > model.MaxTaskEvents })
+}
 
 // reportBatcher folds nodes' reports into few log entries: one goes at once when
 // none is in flight, and those that arrive meanwhile go together after it.

@@ -19,8 +19,11 @@ import (
 	"drover/nodepool"
 )
 
-// maxNodeInfo bounds a node's description, which every server keeps in memory.
-const maxNodeInfo = 256 << 10
+// These bound a node's description, which every server keeps in memory and the scheduler searches.
+const (
+	maxNodeInfo   = 256 << 10
+	maxPortRanges = 256
+)
 
 // session is one node's conversation with the leader. It costs one goroutine,
 // which reads; another runs only while there are changes to send.
@@ -46,6 +49,7 @@ func (c *nodeConn) serveSession(stream *yamux.Stream) {
 		return
 	}
 	_ = stream.SetReadDeadline(time.Time{}) // it cannot fail
+	defer c.transport.Track(stream)()
 	s := &session{conn: c, node: hello.Node, stream: stream, sending: true}
 	err := s.run(hello.Info)
 	s.mu.Lock()
@@ -56,7 +60,7 @@ func (c *nodeConn) serveSession(stream *yamux.Stream) {
 		return
 	}
 	c.log.Warn("refused a node", "node", s.node, "cause", err)
-	last := &wire.ServerMessage{Refusal: err.Error()}
+	last := &wire.ServerMessage{Refusal: err.Error(), KeepIdentity: refusal.KindOf(err) == refusal.Invalid}
 	if errors.Is(err, nodepool.ErrRevoked) {
 		last.Assignment = &wire.Assignment{} // its work has been replaced, and nothing else would stop it
 	}
@@ -103,6 +107,8 @@ func (s *session) register(info *model.NodeInfo) error {
 		return refusal.Invalid.Errorf("a node needs a name and a datacenter")
 	case !(model.Resources{}).Within(info.Reserved) || !info.Reserved.Within(info.Total):
 		return refusal.Invalid.Errorf("node %q reserves %+v, but has only %+v", info.Name, info.Reserved, info.Total)
+	case len(info.ReservedPorts) > maxPortRanges:
+		return refusal.Invalid.Errorf("node %q reserves more than %d ranges of ports", info.Name, maxPortRanges)
 	case len(pack.Append(nil, info)) > maxNodeInfo:
 		return refusal.Invalid.Errorf("the attributes and meta of node %q pass %d bytes", info.Name, maxNodeInfo)
 	default:
@@ -156,23 +162,6 @@ func (s *session) answer(message *wire.NodeMessage) (err error) {
 		reply.Welcome = s.welcome(c.State().Snapshot())
 	}
 	return s.write(reply)
-}
-
-func (s *session) report(updates []model.AllocUpdate) error {
-	snap, news := s.conn.State().Snapshot(), updates[:0]
-	for i := range updates {
-		u := &updates[i]
-		if u.Status == model.AllocUnknown || u.Status > model.AllocFailed || len(u.Tasks) > wire.MaxPackedTasks {
-			return refusal.Invalid.Errorf("the report on allocation %s is malformed", u.ID)
-		}
-		if state.IsNews(snap.Alloc(u.ID), s.node, u) {
-			news = append(news, *u)
-		}
-	}
-	if len(news) == 0 {
-		return nil
-	}
-	return s.conn.reports.commit(state.Report{Node: s.node, Updates: news})
 }
 
 // changed queues an allocation for the node, and never blocks.
@@ -242,4 +231,4 @@ func (s *session) yieldTo(next *session) {
 }
 
 // end makes the session's reads and writes fail, and never blocks.
-func (s *session) end() { _ = s.stream.SetDeadline(time.Unix(1, 0)) }
+func (s *session) end() { wire.Interrupt(s.stream) }

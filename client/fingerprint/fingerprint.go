@@ -37,7 +37,7 @@ func Detect(options Options) (model.NodeInfo, error) {
 	node := model.NodeInfo{
 		Version:    version.Number,
 		Total:      options.Total,
-		Attributes: map[string]string{"drover.version": version.Number},
+		Attributes: map[string]string{"drover.version": version.Number, "nomad.version": version.Nomad},
 	}
 	for _, step := range []func(*model.NodeInfo, Options) error{system, processor, memory, storage, network} {
 		if err := step(&node, options); err != nil {

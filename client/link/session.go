@@ -42,7 +42,8 @@ type Session struct {
 	id   model.ID
 	node Node
 	// purged is set once the servers have said that they revoked the node's certificate.
-	purged bool
+	purged       bool
+	keepIdentity bool // as the last refusal said
 
 	mu     sync.Mutex
 	info   *model.NodeInfo
@@ -82,6 +83,7 @@ func (s *Session) Run(ctx context.Context) error {
 	var pace backoff
 	for served := false; ; {
 		began := time.Now()
+		s.keepIdentity = false
 		welcomed, err := s.attempt(ctx)
 		served = served || welcomed
 		if ctx.Err() != nil {
@@ -101,7 +103,7 @@ func (s *Session) Run(ctx context.Context) error {
 			s.link.log.Error("the servers refuse this node", "node", s.link.ID(), "error", err)
 			// The token that it started with must not undo a purge, even if it has uses left.
 			shutOut := s.purged && served && !s.link.config.RetryRefusedJoin
-			if !shutOut && s.link.rejoin(ctx) {
+			if !shutOut && !s.keepIdentity && s.link.rejoin(ctx) {
 				pace = backoff{}
 				continue
 			}
@@ -173,6 +175,7 @@ func (s *Session) converse(ctx context.Context, conn *connection, stream *yamux.
 		lastHeard = conn.hear()
 		switch {
 		case message.Refusal != "":
+			s.keepIdentity = message.KeepIdentity
 			if s.purged = message.Assignment != nil && s.id.IsZero(); s.purged {
 				s.node.Assigned(message.Assignment) // an empty one, so that it stops what it runs
 				s.node.Disconnected(lastHeard)

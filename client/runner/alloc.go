@@ -17,6 +17,7 @@ import (
 	"drover/client/localstate"
 	"drover/drivers"
 	"drover/internal/model"
+	"drover/internal/wire"
 )
 
 // Host is what the allocations of a node share. Its functions are called with an
@@ -162,6 +163,12 @@ func (a *Alloc) update() model.AllocUpdate {
 		update.Restarts += t.State.Restarts
 	}
 	update.Tasks = model.PackTasks(states)
+	if len(update.Tasks) > wire.MaxPackedTasks {
+		for i, state := range states {
+			states[i].Events = state.Events[max(len(state.Events)-1, 0):]
+		}
+		update.Tasks = model.PackTasks(states)
+	}
 	return update
 }
 

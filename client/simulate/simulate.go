@@ -139,6 +139,7 @@ func (s *simulator) shape() model.NodeInfo {
 		Attributes: map[string]string{
 			"simulated":         "true",
 			"drover.version":    version.Number,
+			"nomad.version":     version.Nomad,
 			"kernel.name":       "linux",
 			"kernel.arch":       "x86_64",
 			"kernel.version":    "6.1.0",

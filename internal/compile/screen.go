@@ -28,6 +28,9 @@ func (at place) screenJob(job *api.Job) {
 	if len(job.Datacenters) > maxDatacenters {
 		at.refusef("datacenters has %d entries; the limit is %d", len(job.Datacenters), maxDatacenters)
 	}
+	if slices.ContainsFunc(job.Datacenters, func(name string) bool { return len(name) > maxNameBytes }) {
+		at.refusef("a name in datacenters is longer than %d bytes", maxNameBytes)
+	}
 	present(&job.Meta)
 	if job.UI != nil {
 		blocks(at, &job.UI.Links, "ui link", maxSourceBytes)

@@ -21,7 +21,7 @@ func (s AllocStatus) String() string {
 }
 
 // Terminal reports whether the allocation will never run again.
-func (s AllocStatus) Terminal() bool { return s >= AllocComplete }
+func (s AllocStatus) Terminal() bool { return s == AllocComplete || s == AllocFailed || s == AllocLost }
 
 // StopReason is why the servers no longer want an allocation. Zero: they want it.
 type StopReason uint8
@@ -54,20 +54,16 @@ func (r StopReason) String() string {
 	}[r]
 }
 
-// Health is the verdict on an allocation that replaces another in a rollout.
+// Health is the verdict on an allocation that replaces another in an update.
 type Health uint8
 
-// The verdicts, and the two waits for one.
+// The verdicts, and the wait for one.
 const (
 	HealthNotJudged Health = iota
-	HealthAwaitsUpdate
-	HealthAwaitsMigrate
+	HealthAwaited
 	Healthy
 	Unhealthy
 )
-
-// Awaited reports whether a rollout waits for this verdict.
-func (h Health) Awaited() bool { return h == HealthAwaitsUpdate || h == HealthAwaitsMigrate }
 
 // Allocation is one copy of a group on one node.
 type Allocation struct {
@@ -121,9 +117,11 @@ func (a *Allocation) Live() bool { return a.Stop == NotStopped && !a.Status.Term
 // Unsettled reports whether the allocation has ended and the scheduler has yet
 // to replace it or give up.
 func (a *Allocation) Unsettled() bool {
-	done := a.Status == AllocComplete && a.Job.Type.Finishes()
-	return a.Status.Terminal() && a.Stop == NotStopped && !a.GaveUp && !done
+	return a.Status.Terminal() && a.Stop == NotStopped && !a.GaveUp && !a.Done()
 }
+
+// Done reports whether the allocation is batch work that has run to its end.
+func (a *Allocation) Done() bool { return a.Status == AllocComplete && a.Job.Type.Finishes() }
 
 // Claim returns what the allocation holds while it is live.
 func (a *Allocation) Claim() Claim { return Claim{a.Group.Resources, a.Ports} }

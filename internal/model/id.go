@@ -7,7 +7,6 @@ package model
 
 import (
 	"encoding/binary"
-	"time"
 
 	"github.com/google/uuid"
 )
@@ -56,28 +55,3 @@ const (
 	DefaultPool      PoolID      = 1
 	AllPools         PoolID      = 2
 )
-
-// Time is nanoseconds since 1970. Zero means unset.
-type Time int64
-
-// TimeOf converts t.
-func TimeOf(t time.Time) Time { return Time(t.UnixNano()) }
-
-// Now reads the clock. The state store and the scheduler's decisions never do.
-func Now() Time { return TimeOf(time.Now()) }
-
-// Add returns the time d after t, or the last time there is.
-func (t Time) Add(d time.Duration) Time {
-	if sum := t + Time(d); d < 0 || sum >= t {
-		return sum
-	}
-	return 1<<63 - 1
-}
-
-// Std converts t, and zero to the zero time.Time.
-func (t Time) Std() time.Time {
-	if t == 0 {
-		return time.Time{}
-	}
-	return time.Unix(0, int64(t)).UTC()
-}

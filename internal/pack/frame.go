@@ -1,25 +1,32 @@
 package pack
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"sync"
 )
 
-// MaxFrame bounds one frame, so that a peer or a damaged file cannot ask for
-// unbounded memory.
-const MaxFrame = 64 << 20
+// MaxFrame bounds one frame. It is high because a node's whole assignment is one;
+// whoever reads from a peer that it does not trust sets a limit of its own.
+const MaxFrame = 1<<31 - 1
 
 const headerSize = 4
 
 // Buffers are shared because a server has thousands of mostly idle streams.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
+func release(buf *[]byte) {
+	if cap(*buf) <= 1<<20 {
+		buffers.Put(buf)
+	}
+}
+
 // WriteFrame writes v behind its length, in one call to w.
 func WriteFrame[T any](w io.Writer, v T) error {
 	buf := buffers.Get().(*[]byte)
-	defer buffers.Put(buf)
+	defer release(buf)
 	*buf = Append(append((*buf)[:0], make([]byte, headerSize)...), v)
 	size := len(*buf) - headerSize
 	if size > MaxFrame {
@@ -32,23 +39,29 @@ func WriteFrame[T any](w io.Writer, v T) error {
 
 // ReadFrame reads one frame of at most limit bytes into v. It returns io.EOF
 // only between frames.
-func ReadFrame[T any](r io.Reader, v T, limit int) error {
+func ReadFrame[T any](r io.Reader, v T, limit int) error { return readFrame(&decoders, r, v, limit) }
+
+// ReadExactFrame is ReadFrame, decoding as UnmarshalExact does.
+func ReadExactFrame[T any](r io.Reader, v T) error { return readFrame(&exactDecoders, r, v, MaxFrame) }
+
+func readFrame[T any](pool *sync.Pool, r io.Reader, v T, limit int) error {
 	var header [headerSize]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return err
 	}
-	size := int(binary.BigEndian.Uint32(header[:]))
-	if size > limit {
+	size := int64(binary.BigEndian.Uint32(header[:]))
+	if size > int64(limit) {
 		return fmt.Errorf("a frame of %d bytes passes the limit of %d", size, limit)
 	}
 	buf := buffers.Get().(*[]byte)
-	defer buffers.Put(buf)
-	*buf = append((*buf)[:0], make([]byte, size)...)
-	if _, err := io.ReadFull(r, *buf); err != nil {
-		if err == io.EOF {
-			err = io.ErrUnexpectedEOF
-		}
+	defer release(buf)
+	// The buffer grows with what arrives, so a false length costs nothing.
+	body := bytes.NewBuffer((*buf)[:0])
+	_, err := io.CopyN(body, r, size)
+	if *buf = body.Bytes(); err == io.EOF {
+		return io.ErrUnexpectedEOF
+	} else if err != nil {
 		return err
 	}
-	return Unmarshal(*buf, v)
+	return decode(pool, *buf, v)
 }

@@ -1,8 +1,8 @@
 // Package pack is the one msgpack dialect of the Raft log, snapshots, client
 // state and the node protocol.
 //
-// A struct is a map keyed by Go field name, so a field may be added or dropped
-// but never renamed or retyped. A struct tagged toarray is a list of its fields,
+// A struct is a map keyed by Go field name, so a field may be added but never
+// renamed or retyped. A struct tagged toarray is a list of its fields,
 // which is smaller and faster, and may only grow at its end.
 package pack
 
@@ -13,12 +13,20 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 )
 
-var handle = &codec.MsgpackHandle{WriteExt: true}
+var (
+	handle      = &codec.MsgpackHandle{WriteExt: true}
+	exactHandle = func() *codec.MsgpackHandle {
+		h := &codec.MsgpackHandle{WriteExt: true}
+		h.ErrorIfNoField = true
+		return h
+	}()
+)
 
 // Codecs keep per-type lookups that are worth more than they cost to hold.
 var (
-	encoders = sync.Pool{New: func() any { return codec.NewEncoderBytes(new([]byte), handle) }}
-	decoders = sync.Pool{New: func() any { return codec.NewDecoderBytes(nil, handle) }}
+	encoders      = sync.Pool{New: func() any { return codec.NewEncoderBytes(new([]byte), handle) }}
+	decoders      = sync.Pool{New: func() any { return codec.NewDecoderBytes(nil, handle) }}
+	exactDecoders = sync.Pool{New: func() any { return codec.NewDecoderBytes(nil, exactHandle) }}
 )
 
 // Append appends the encoding of v to dst. It panics on a type that msgpack
@@ -32,16 +40,22 @@ func Append[T any](dst []byte, v T) []byte {
 	return append(dst, tail...)
 }
 
-// Unmarshal decodes data into v, which keeps no reference to data.
-func Unmarshal[T any](data []byte, v T) error {
+// Unmarshal decodes data into v, which keeps no reference to data. It passes over fields that v lacks.
+func Unmarshal[T any](data []byte, v T) error { return decode(&decoders, data, v) }
+
+// UnmarshalExact is Unmarshal, but a field that v lacks is an error. Replicated state
+// is read so: a server that dropped what a newer one wrote would differ from it unnoticed.
+func UnmarshalExact[T any](data []byte, v T) error { return decode(&exactDecoders, data, v) }
+
+func decode[T any](pool *sync.Pool, data []byte, v T) error {
 	if len(data) == 0 {
 		return io.ErrUnexpectedEOF
 	}
-	dec := decoders.Get().(*codec.Decoder)
+	dec := pool.Get().(*codec.Decoder)
 	dec.ResetBytes(data)
 	if err := dec.Decode(v); err != nil {
 		return err
 	}
-	decoders.Put(dec)
+	pool.Put(dec)
 	return nil
 }

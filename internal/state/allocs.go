@@ -36,6 +36,9 @@ func (c *StopAlloc) apply(db *db) error {
 	if record == nil {
 		return refusal.Conflict.Errorf("job %q has been purged, which stopped this allocation", was.Job.ID)
 	}
+	if was.Done() && was.Stop == model.NotStopped {
+		return refusal.Conflict.Errorf("allocation %s has finished: to run it again, stop the job and run that", was.Name())
+	}
 	now := *was
 	db.stop(&now, model.StopByUser)
 	db.putAlloc(was, &now)

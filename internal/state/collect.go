@@ -121,7 +121,7 @@ func (s *Snapshot) allocIsGarbage(a *model.Allocation) bool {
 	if !a.Status.Terminal() || a.Unsettled() {
 		return false
 	}
-	if a.Stop != model.NotStopped || a.Job.Type.PerNode() && s.Node(a.Node) == nil {
+	if a.Stop != model.NotStopped || a.Job.Type.PerNode() && s.Node(a.Node) == nil && s.Credential(a.Node) == nil {
 		return true
 	}
 	record := s.RecordOf(a.Job)

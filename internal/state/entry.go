@@ -71,7 +71,7 @@ func decode(entry []byte) (Command, model.Time, error) {
 		return nil, 0, fmt.Errorf("format %d, kind %d is from a newer Drover: upgrade this server", format, kind)
 	}
 	command := reflect.New(commands[kind]).Interface().(Command)
-	return command, model.Time(binary.BigEndian.Uint64(entry[2:])), pack.Unmarshal(entry[entryHeader:], command)
+	return command, model.Time(binary.BigEndian.Uint64(entry[2:])), pack.UnmarshalExact(entry[entryHeader:], command)
 }
 
 // UnreadableError is a log entry that this build cannot apply. A server that

@@ -164,7 +164,7 @@ func everyCommand(t testing.TB) *cluster {
 		{ID: id(20), Adopt: true, Health: model.Healthy}, {ID: id(23), Reconnected: true},
 		{ID: id(22), Stop: model.StopRescheduled, GaveUp: true, Followup: id(43)},
 	}, Placement{
-		ID: id(24), Node: node1, Index: 2, Ports: []uint16{81}, Health: model.HealthAwaitsUpdate, Previous: new(id(22)),
+		ID: id(24), Node: node1, Index: 2, Ports: []uint16{81}, Health: model.HealthAwaited, Previous: new(id(22)),
 		Attempts: []model.Attempt{{Time: 8, Alloc: id(22), Node: node1, Step: 1}},
 	})
 	second.Groups[0].Queued = 1

@@ -113,6 +113,8 @@ func (p *Plan) check(db *db, job *model.Job) error {
 			return fmt.Errorf("allocation %s is gone", e.ID)
 		case e.Silent != 0 && (a.Status.Terminal() || db.nodeReady(a.Node)):
 			return fmt.Errorf("node %s has answered", a.Node)
+		case a.Done() && e.Stop == model.StopMigrated:
+			return fmt.Errorf("allocation %s has finished", e.ID)
 		case a.Live() && (e.Stop != model.NotStopped || e.Silent == model.AllocLost):
 			db.release(a.Node, a.Claim())
 			released = append(released, held{a.Node, a.Claim()})

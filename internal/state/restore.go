@@ -81,7 +81,7 @@ func load(in io.Reader) (*db, error) {
 
 func readRow[T any](l *loader, put func(*T)) error {
 	row := new(T)
-	if err := pack.ReadFrame(l.in, row, pack.MaxFrame); err != nil {
+	if err := pack.ReadExactFrame(l.in, row); err != nil {
 		return err
 	}
 	put(row)
@@ -116,7 +116,7 @@ func (l *loader) row(mark byte) error {
 
 func (l *loader) job() error {
 	row := jobRow{Record: new(JobRecord)}
-	if err := pack.ReadFrame(l.in, &row, pack.MaxFrame); err != nil {
+	if err := pack.ReadExactFrame(l.in, &row); err != nil {
 		return err
 	}
 	if row.Record == nil || len(row.Versions) == 0 {
@@ -138,7 +138,7 @@ func (l *loader) job() error {
 
 func (l *loader) alloc() error {
 	var row allocRow
-	if err := pack.ReadFrame(l.in, &row, pack.MaxFrame); err != nil {
+	if err := pack.ReadExactFrame(l.in, &row); err != nil {
 		return err
 	}
 	a, job := row.Alloc, l.versions[row.Version]

@@ -77,7 +77,12 @@ type NodeMessage struct {
 // ServerMessage goes from the leader to a node. The first has a Refusal, or a
 // Welcome and the full Assignment.
 type ServerMessage struct {
-	Refusal    string      `codec:",omitempty"` // the session ends
+	// Refusal ends the session. With an empty Assignment, it says that the node has
+	// been purged and must stop everything. With KeepIdentity, the fault is in what
+	// the node said and not in who it is, so joining afresh would not help.
+	Refusal      string `codec:",omitempty"`
+	KeepIdentity bool   `codec:",omitempty"`
+
 	Welcome    *Welcome    `codec:",omitempty"` // sent again when it changes
 	Assignment *Assignment `codec:",omitempty"`
 	// Ack answers the NodeMessage in flight, once what it said is durable.
