@@ -36,6 +36,9 @@ type Job struct {
 	Datacenters []string // patterns, in which * matches any run of characters
 	Groups      []*Group
 	Stop        bool
+	// Confined means that delegated rights submitted it, so it may reach the host
+	// only where its namespace lets them.
+	Confined bool
 
 	// Source is the job as submitted, with defaults, in the API's JSON. Equal
 	// sources are the same version. Nodes are not sent it.
