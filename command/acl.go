@@ -1,11 +1,15 @@
 package command
 
 import (
+	"cmp"
 	"errors"
+	"net/url"
 	"strings"
 
-	"github.com/hashicorp/nomad/api"
 	"github.com/urfave/cli/v3"
+
+	"drover/command/printer"
+	"drover/internal/wire/rest"
 )
 
 func aclBootstrap() *cli.Command {
@@ -34,43 +38,83 @@ func bootstrapACLs(c *call) error {
 	if err != nil {
 		return err
 	}
-	if err := c.showToken(token); err != nil {
-		// A bad -t must not lose the only sight of the secret.
-		c.printToken(token)
-		return err
-	}
-	return nil
+	return c.showToken(&rest.ACLToken{ACLToken: *token})
 }
 
-func aclTokenSelf() *cli.Command {
+func aclExplain() *cli.Command {
 	return spec{
-		name:  "self",
-		usage: "Show the token that is in use",
-		flags: formatFlags(),
-		run: func(c *call) error {
-			token, _, err := c.api.ACLTokens().Self(c.query())
-			if err != nil {
-				return err
-			}
-			return c.showToken(token)
-		},
+		name:  "explain",
+		args:  "CAPABILITY",
+		usage: "Say whether a token holds a capability in -namespace, and by which rule",
+		about: "The exit status is 0 if it does, 2 if it does not, and 1 on an error.",
+		flags: formatFlags(textFlag("accessor", "speak of the token with this accessor `ID`, instead of the one in use")),
+		run:   explainCapability,
 	}.command()
 }
 
-func (c *call) showToken(token *api.ACLToken) error {
-	return c.show(token, func() { c.printToken(token) })
+func explainCapability(c *call) error {
+	query := url.Values{"capability": {c.arg(0)}}
+	if c.IsSet("accessor") {
+		if c.String("accessor") == "" {
+			return errors.New("-accessor is empty")
+		}
+		query.Set("accessor", c.String("accessor"))
+	}
+	answer, _, err := fetch[rest.Explanation](c, "/v1/acl/explain?"+query.Encode(), c.query())
+	if err != nil {
+		return err
+	}
+	if err := c.show(answer, func() { c.printExplanation(answer) }); err != nil || answer.Allowed {
+		return err
+	}
+	return exit{status: exitDenied}
 }
 
-func (c *call) printToken(token *api.ACLToken) {
-	pairs := []row{{"Accessor ID", token.AccessorID}}
-	if token.SecretID != "" {
-		pairs = append(pairs, row{"Secret ID", token.SecretID})
+func (c *call) printExplanation(e rest.Explanation) {
+	verdict := "Denied: " + e.Capability
+	if e.Allowed {
+		verdict = "Allowed: " + e.Capability
 	}
-	c.out.Pairs(append(pairs,
-		row{"Name", token.Name},
-		row{"Type", token.Type},
-		row{"Global", token.Global},
-		row{"Create Time", timestamp(token.CreateTime)},
-		row{"Create Index", token.CreateIndex},
-		row{"Modify Index", token.ModifyIndex}))
+	if e.Namespace != "" {
+		verdict += ` in namespace "` + e.Namespace + `"`
+	}
+	if e.Remark != "" {
+		verdict += ": " + e.Remark
+	}
+	c.out.Line("%s", verdict)
+	if len(e.Rules) == 0 {
+		return
+	}
+	c.out.Line("")
+	c.out.Table("Policy|Rule|Applies At|Effect", printer.Rows(e.Rules, func(r rest.ExplainedRule) row {
+		if r.Deny {
+			return row{r.Policy, r.Rule, r.Namespace, "deny"}
+		}
+		return row{r.Policy, r.Rule, r.Namespace, "grant"}
+	}))
+}
+
+// auditPage is how many records are listed unless -per-page says.
+const auditPage = 100
+
+func aclAudit() *cli.Command {
+	return spec{
+		name:  "audit",
+		usage: "List changes to ACLs, namespaces and pools, newest first",
+		about: "It lists all that the token may read, or those in and below -namespace, 100 at a time.",
+		flags: listFlags(verboseFlag()),
+		run: func(c *call) error {
+			q := c.page()
+			q.PerPage = cmp.Or(q.PerPage, auditPage)
+			records, meta, err := fetch[[]rest.AuditRecord](c, "/v1/acl/audit", q)
+			if err != nil {
+				return err
+			}
+			return showList(c, records, meta, "No audit records found", func(records []rest.AuditRecord) {
+				c.out.Table("Time|Actor|Accessor ID|Action|Namespace|Object|Details", printer.Rows(records, func(r rest.AuditRecord) row {
+					return row{timestamp(r.Time), r.ActorName, c.id(r.ActorID), r.Action, r.Namespace, r.Object, r.Details}
+				}))
+			})
+		},
+	}.command()
 }

@@ -19,6 +19,7 @@ import (
 const (
 	exitFailed      = 1
 	exitUnplaced    = 2
+	exitDenied      = 2
 	exitInterrupted = 130
 	exitPlanFailed  = 255
 )
@@ -64,8 +65,9 @@ func commands() []*cli.Command {
 			group("meta", "Read and change a node's metadata", nodeMetaRead(), nodeMetaApply()),
 			group("pool", "Manage node pools, and the tokens by which nodes join them",
 				poolApply(), poolList(), poolInfo(), poolNodes(), poolJobs(), poolDelete(), poolInit(), poolJoinToken())),
-		group("namespace", "Manage namespaces",
-			namespaceApply(), namespaceList(), namespaceStatus(), namespaceInspect(), namespaceDelete()),
+		group("namespace", "Manage the tree of namespaces, and hand parts of it over",
+			namespaceApply(), namespaceList(), namespaceStatus(), namespaceInspect(), namespaceDelete(),
+			namespaceMove(), namespaceUnalias(), namespaceDelegate()),
 		group("server", "Inspect and change the set of servers", serverMembers(), serverJoin(), serverForceLeave()),
 		group("operator", "Maintain the cluster",
 			group("raft", "Inspect and change the Raft peers", raftListPeers(), raftRemovePeer(), raftTransferLeadership()),
@@ -73,7 +75,10 @@ func commands() []*cli.Command {
 			group("gossip", "Work with the servers' gossip", group("keyring", "Work with the servers' secret", gossipKeyGenerate())),
 			operatorAPI(), operatorSimulate()),
 		group("system", "Run the servers' upkeep", systemGC()),
-		group("acl", "Work with access tokens", aclBootstrap(), group("token", "Inspect tokens", aclTokenSelf())),
+		group("acl", "Manage who may do what", aclBootstrap(), aclExplain(), aclAudit(),
+			group("policy", "Manage policies", policyApply(), policyList(), policyInfo(), policySelf(), policyDelete()),
+			group("role", "Manage roles, which are sets of policies", roleCreate(), roleUpdate(), roleList(), roleInfo(), roleDelete()),
+			group("token", "Manage tokens", tokenCreate(), tokenUpdate(), tokenList(), tokenInfo(), tokenSelf(), tokenDelete())),
 		status(),
 		spec{name: "version", usage: "Print the version", offline: true, flags: formatFlags(), run: printVersion}.command(),
 

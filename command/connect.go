@@ -25,7 +25,7 @@ var settings = []struct {
 }{
 	{"address", "ADDR", "`URL` of an agent, by default http://127.0.0.1:4646", func(c *api.Config) *string { return &c.Address }},
 	{"token", "TOKEN", "`SECRET` of an ACL token", func(c *api.Config) *string { return &c.SecretID }},
-	{"namespace", "NAMESPACE", "`NAME` of the namespace to work in; * lists all", func(c *api.Config) *string { return &c.Namespace }},
+	{"namespace", "NAMESPACE", "`NAME` of the namespace to work in; a list also takes * for all, or NAME/** for a subtree", func(c *api.Config) *string { return &c.Namespace }},
 	{"region", "REGION", "`NAME` of the cluster's region", func(c *api.Config) *string { return &c.Region }},
 	{"ca-cert", "CACERT", "PEM `FILE` of the CA to trust", func(c *api.Config) *string { return &c.TLSConfig.CACert }},
 	{"ca-path", "CAPATH", "`FOLDER` of PEM files of CAs to trust", func(c *api.Config) *string { return &c.TLSConfig.CAPath }},
@@ -66,6 +66,20 @@ func (c *call) connect() (err error) {
 func (c *call) query() *api.QueryOptions { return new(api.QueryOptions).WithContext(c.ctx) }
 
 func (c *call) write() *api.WriteOptions { return new(api.WriteOptions).WithContext(c.ctx) }
+
+// fetch reads a route whose answer has more than the API client's type does.
+func fetch[T any](c *call, path string, q *api.QueryOptions) (answer T, meta *api.QueryMeta, err error) {
+	meta, err = c.api.Raw().Query(path, &answer, q)
+	return answer, meta, err
+}
+
+// subtreeSuffix makes a namespace's name stand for it and all below it.
+const subtreeSuffix = "/**"
+
+// spansNamespaces reports whether a list's rows may be of different namespaces.
+func (c *call) spansNamespaces() bool {
+	return c.config.Namespace == api.AllNamespacesNamespace || strings.HasSuffix(c.config.Namespace, subtreeSuffix)
+}
 
 // enter points the following requests at the namespace of an object that was found.
 func (c *call) enter(namespace string) {

@@ -40,7 +40,7 @@ func (c *call) listJobs(list func(*api.QueryOptions) ([]*api.JobListStub, *api.Q
 		return err
 	}
 	return showList(c, jobs, meta, "No running jobs", func(jobs []*api.JobListStub) {
-		header, everywhere := "ID|Type|Priority|Status|Submit Date", c.config.Namespace == api.AllNamespacesNamespace
+		header, everywhere := "ID|Type|Priority|Status|Submit Date", c.spansNamespaces()
 		if everywhere {
 			header = "ID|Namespace|Type|Priority|Status|Submit Date"
 		}

@@ -1,67 +1,42 @@
 package command
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/urfave/cli/v3"
 
 	"drover/command/printer"
-	"drover/internal/hclfile"
+	"drover/internal/wire/rest"
 )
 
-// description is what a namespace's and a node pool's files have in common.
-type description struct {
-	Description string            `hcl:"description"`
-	Meta        map[string]string `hcl:"meta"`
+func namespacePath(name string) string { return "/v1/namespace/" + url.PathEscape(name) }
+
+// readNamespace reads a namespace by its whole name, or by an alias.
+func (c *call) readNamespace(name string) (rest.Namespace, error) {
+	if name == "" {
+		return rest.Namespace{}, errors.New("the namespace's name is empty")
+	}
+	ns, _, err := fetch[rest.Namespace](c, namespacePath(name), c.query())
+	return ns, err
 }
 
-// Unsupported names the rest of Nomad's keys. Their empty values pass, so that
-// the JSON of a read can be applied again.
-func (description) Unsupported() []hclfile.Rule {
-	return []hclfile.Rule{
-		hclfile.Refuse(`capabilities quota node_pool_config nodepoolconfiguration scheduler_config schedulerconfiguration
-			node_identity_ttl nodeidentityttl`, "not yet; give only a name, a description and meta").Unless("", "0"),
-		hclfile.Refuse("vault vaultconfiguration consul consulconfiguration", "Drover uses neither Vault nor Consul").Unless(""),
-		hclfile.Refuse("*_extra_claims *extraclaims", "tasks have no signed identities yet").Unless(""),
-		hclfile.Warn("createindex modifyindex", "the servers set it"),
+func (c *call) writeNamespace(ns rest.Namespace) error {
+	path := "/v1/namespace"
+	if c.Bool("parents") {
+		path += "?parents=true"
 	}
-}
-
-// namedDescription is a namespace's file, and a node pool's in JSON.
-type namedDescription struct {
-	Name string `hcl:"name"`
-	description
-}
-
-func jsonFileFlag() cli.Flag { return boolFlag("json", "refuse a file that is not JSON") }
-
-// decodeFile reads the HCL or JSON file that the first argument names.
-func decodeFile[T any](c *call, into *T) error {
-	name := inputName(c.arg(0))
-	text, err := c.readFile(c.arg(0))
-	if err != nil {
-		return err
-	}
-	warnings, err := hclfile.Decode(name, text, into)
-	for _, warning := range warnings {
-		c.notes.Line("Warning: %s", warning)
-	}
-	if err == nil && c.Bool("json") && !json.Valid(bytes.TrimPrefix(text, []byte("\ufeff"))) {
-		return fmt.Errorf("%s is not JSON; leave out -json to apply HCL", name)
-	}
+	_, err := c.api.Raw().Write(path, ns, nil, c.write())
 	return err
 }
 
-func (c *call) namespaces() kind[*api.Namespace] {
-	return kind[*api.Namespace]{noun: "namespace", list: c.api.Namespaces().List, id: func(n *api.Namespace) string { return n.Name }}
+func parentsFlag() cli.Flag {
+	return boolFlag("parents", "make the namespaces above it that are missing")
 }
 
 func namespaceApply() *cli.Command {
@@ -69,106 +44,38 @@ func namespaceApply() *cli.Command {
 		name:  "apply",
 		args:  "NAME|FILE",
 		usage: "Create or update a namespace",
-		about: "A FILE, in HCL or JSON, replaces the namespace's description and meta; - is standard input.",
-		flags: flags{textFlag("description", "with a NAME, the namespace's description, in `TEXT`"), jsonFileFlag()},
+		about: "A NAME, such as eng/ml, keeps what is stored. A FILE, in HCL or the API's JSON, replaces all of it; - is standard input.",
+		flags: flags{textFlag("description", "with a NAME, the namespace's description, in `TEXT`"), parentsFlag(), jsonFileFlag()},
 		run: func(c *call) error {
-			namespace, err := c.namespaceToApply(c.arg(0))
+			ns, err := c.namespaceToApply(c.arg(0))
 			if err != nil {
 				return err
 			}
-			if _, err := c.api.Namespaces().Register(namespace, c.write()); err != nil {
+			if err := c.writeNamespace(ns); err != nil {
 				return err
 			}
-			c.out.Line("Successfully applied namespace %q!", namespace.Name)
+			c.out.Line("Successfully applied namespace %q!", ns.Name)
 			return nil
 		},
 	}.command()
 }
 
-func (c *call) namespaceToApply(input string) (*api.Namespace, error) {
+func (c *call) namespaceToApply(input string) (rest.Namespace, error) {
 	// No name has a dot, so a mistyped file is reported as a file.
 	if info, err := os.Stat(input); err == nil && !info.IsDir() || input == "-" || c.Bool("json") || strings.Contains(input, ".") {
 		if c.IsSet("description") {
-			return nil, fmt.Errorf("-description needs a namespace's name, and %s names a file", input)
+			return rest.Namespace{}, fmt.Errorf("-description needs a namespace's name, and %s names a file", input)
 		}
-		var file namedDescription
-		err := decodeFile(c, &file)
-		if err == nil && file.Name == "" {
-			err = fmt.Errorf("%s gives the namespace no name", inputName(input))
-		}
-		return &api.Namespace{Name: file.Name, Description: file.Description, Meta: file.Meta}, err
+		return c.namespaceInFile()
 	}
-	if input == "" {
-		return nil, errors.New("the namespace's name is empty")
-	}
-	namespace, _, err := c.api.Namespaces().Info(input, c.query())
+	stored, err := c.readNamespace(input)
 	if hasStatus(err, http.StatusNotFound) {
-		namespace, err = &api.Namespace{Name: input}, nil
+		stored.Name, err = input, nil
 	}
-	if err == nil && c.IsSet("description") {
-		namespace.Description = c.String("description")
+	if c.IsSet("description") {
+		stored.Description = c.String("description")
 	}
-	return namespace, err
-}
-
-func namespaceList() *cli.Command {
-	return spec{
-		name:  "list",
-		usage: "List namespaces",
-		flags: listFlags(),
-		run: func(c *call) error {
-			namespaces, meta, err := c.api.Namespaces().List(c.page())
-			if err != nil {
-				return err
-			}
-			slices.SortFunc(namespaces, func(a, b *api.Namespace) int { return strings.Compare(a.Name, b.Name) })
-			return showList(c, namespaces, meta, "No namespaces found", func(namespaces []*api.Namespace) {
-				c.out.Table("Name|Description", printer.Rows(namespaces, func(n *api.Namespace) row { return row{n.Name, n.Description} }))
-			})
-		},
-	}.command()
-}
-
-func namespaceStatus() *cli.Command {
-	return spec{
-		name:  "status",
-		args:  "NAMESPACE",
-		usage: "Show a namespace",
-		flags: formatFlags(),
-		run:   func(c *call) error { return c.showNamespace(c.arg(0)) },
-	}.command()
-}
-
-func (c *call) showNamespace(prefix string) error {
-	namespace, err := c.namespaces().resolve(c, prefix)
-	if err != nil {
-		return err
-	}
-	return c.show(namespace, func() { c.printDescription(namespace.Name, namespace.Description, namespace.Meta) })
-}
-
-func (c *call) printDescription(name, description string, meta map[string]string) {
-	c.out.Pairs([]row{{"Name", name}, {"Description", description}})
-	if len(meta) > 0 {
-		c.out.Heading("Metadata")
-		c.out.Map(meta)
-	}
-}
-
-func namespaceInspect() *cli.Command {
-	return spec{
-		name:  "inspect",
-		args:  "NAMESPACE",
-		usage: "Print a namespace as JSON",
-		flags: formatFlags(),
-		run: func(c *call) error {
-			namespace, err := c.namespaces().resolve(c, c.arg(0))
-			if err != nil {
-				return err
-			}
-			return c.document(namespace)
-		},
-	}.command()
+	return rest.Namespace{Namespace: stored.Namespace}, err // the servers keep our fields by themselves
 }
 
 func namespaceDelete() *cli.Command {
@@ -176,11 +83,116 @@ func namespaceDelete() *cli.Command {
 		name:  "delete",
 		args:  "NAMESPACE",
 		usage: "Delete a namespace, given its whole name",
+		about: "It is refused while work runs there. The refusal names what is in the way.",
+		flags: flags{boolFlag("recursive", "also delete the namespaces below it, and the policies, roles, auth methods and tokens of all"), yesFlag()},
+		run:   deleteNamespace,
+	}.command()
+}
+
+func deleteNamespace(c *call) error {
+	// An alias is read first, so that the question and the answer name what really goes.
+	ns, err := c.readNamespace(c.arg(0))
+	if err != nil {
+		return err
+	}
+	path := namespacePath(c.arg(0))
+	if c.Bool("recursive") {
+		path += "?recursive=true"
+		if err := c.confirm("Delete namespace %q and all below it, with their policies, roles, auth methods and tokens?", ns.Name); err != nil {
+			return err
+		}
+	}
+	if _, err := c.api.Raw().Delete(path, nil, c.write()); err != nil {
+		return err
+	}
+	c.out.Line("Successfully deleted namespace %q!", ns.Name)
+	return nil
+}
+
+// writeIn returns the options of a write about a namespace, which our routes take as a parameter.
+func (c *call) writeIn(name string) (*api.WriteOptions, error) {
+	if name == "" {
+		return nil, errors.New("the namespace's name is empty")
+	}
+	c.enter(name)
+	return c.write(), nil
+}
+
+func namespaceMove() *cli.Command {
+	return spec{
+		name:  "move",
+		args:  "OLD NEW",
+		usage: "Move or rename a namespace, with all that is in and below it",
+		about: "No task restarts. OLD goes on working as an alias, until `drover namespace unalias OLD`.",
+		flags: formatFlags(boolFlag("dry-run", "change nothing; show who would gain access and which limits would start to bind")),
 		run: func(c *call) error {
-			if _, err := c.api.Namespaces().Delete(c.arg(0), c.write()); err != nil {
+			options, err := c.writeIn(c.arg(0))
+			if err != nil {
 				return err
 			}
-			c.out.Line("Successfully deleted namespace %q!", c.arg(0))
+			var move rest.MoveResponse
+			if _, err := c.api.Raw().Write("/v1/namespaces/move", rest.MoveRequest{To: c.arg(1), DryRun: c.Bool("dry-run")}, &move, options); err != nil {
+				return err
+			}
+			return c.show(move, func() { c.printMove(move) })
+		},
+	}.command()
+}
+
+func (c *call) printMove(move rest.MoveResponse) {
+	if size := count(move.Namespaces, "namespace"); c.Bool("dry-run") {
+		c.out.Line("Would move %q to %q (%s). Nothing was changed.", move.From, move.To, size)
+	} else {
+		c.out.Line("Moved %q to %q (%s). The old name works until `%s`.", move.From, move.To, size, suggest("namespace unalias", "", move.From))
+	}
+	c.printAccessChanges("Access Gained", move.Gains, move.HiddenGains)
+	c.printAccessChanges("Access Lost", move.Losses, 0)
+	c.out.Heading("Limits That Start to Bind")
+	for _, limit := range move.NewLimits {
+		c.out.Line("  * %s", limit)
+	}
+	if len(move.NewLimits) == 0 {
+		c.out.Line("<none>")
+	}
+}
+
+func (c *call) printAccessChanges(title string, changes []rest.AccessChange, hidden int) {
+	c.out.Heading(title)
+	if len(changes) > 0 {
+		c.out.Table("Kind|Name|Capabilities", printer.Rows(changes, func(a rest.AccessChange) row {
+			return row{a.Kind, a.Name, abridge(a.Capabilities)}
+		}))
+	}
+	if hidden > 0 {
+		c.out.Line("Policies and tokens that you may not read: %d", hidden)
+	} else if len(changes) == 0 {
+		c.out.Line("<none>")
+	}
+}
+
+// abridge keeps a table's line short: an admin holds some fifty capabilities.
+func abridge(names []string) string {
+	const most = 6
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more (see -json)", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+func namespaceUnalias() *cli.Command {
+	return spec{
+		name:  "unalias",
+		args:  "OLD",
+		usage: "Release the name that a namespace had before it moved",
+		run: func(c *call) error {
+			options, err := c.writeIn(c.arg(0))
+			if err != nil {
+				return err
+			}
+			if _, err := c.api.Raw().Write("/v1/namespaces/unalias", nil, nil, options); err != nil {
+				return err
+			}
+			c.out.Line("Successfully removed alias %q!", c.arg(0))
 			return nil
 		},
 	}.command()

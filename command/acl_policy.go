@@ -1,0 +1,150 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/urfave/cli/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"drover/command/printer"
+	"drover/internal/wire/rest"
+)
+
+func (c *call) readPolicy(name string) (*api.ACLPolicy, error) {
+	policy, _, err := c.api.ACLPolicies().Info(url.PathEscape(name), c.query())
+	return policy, err
+}
+
+// writePolicy makes the servers' messages, which start with the policy's name, start with its source's.
+func (c *call) writePolicy(policy api.ACLPolicy, source string) error {
+	located := func(message string) string {
+		return strings.ReplaceAll("\n"+message, "\n"+policy.Name+":", "\n"+source+":")[1:]
+	}
+	var answer rest.PolicyResponse
+	_, err := c.api.Raw().Write("/v1/acl/policy/"+url.PathEscape(policy.Name), policy, &answer, c.write())
+	if err != nil {
+		return errors.New(located(c.explain(err).Error()))
+	}
+	for _, warning := range answer.Warnings {
+		c.notes.Line("Warning: %s", located(warning))
+	}
+	return nil
+}
+
+func policyApply() *cli.Command {
+	return spec{
+		name:  "apply",
+		args:  "NAME FILE",
+		usage: "Create or replace a policy",
+		about: "The policy eng/ml/dev belongs to the namespace eng/ml, and a bare name to the cluster. FILE may be - for standard input.",
+		flags: flags{
+			textFlag("description", "the policy's description, in `TEXT`"),
+			&cli.StringFlag{Name: "job", Hidden: true}, &cli.StringFlag{Name: "group", Hidden: true}, &cli.StringFlag{Name: "task", Hidden: true},
+		},
+		run: applyPolicy,
+	}.command()
+}
+
+func applyPolicy(c *call) error {
+	if name := c.given("job", "group", "task", "namespace"); name != "" {
+		return fmt.Errorf("-%s is not supported: it attaches a policy to tasks, which have no identities yet; a policy belongs to the namespace in its name", name)
+	}
+	if c.arg(0) == "" {
+		return errors.New("the policy's name is empty")
+	}
+	text, err := c.readFile(c.arg(1))
+	if err != nil {
+		return err
+	}
+	// JSON carries only UTF-8.
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return fmt.Errorf("%s: %w", inputName(c.arg(1)), err)
+	}
+	policy := api.ACLPolicy{Name: c.arg(0), Description: c.String("description"), Rules: string(text)}
+	if err := c.writePolicy(policy, inputName(c.arg(1))); err != nil {
+		return err
+	}
+	c.out.Line("Successfully wrote %q ACL policy!", c.arg(0))
+	return nil
+}
+
+func policyList() *cli.Command {
+	return spec{
+		name:  "list",
+		usage: "List policies",
+		flags: listFlags(),
+		run: func(c *call) error {
+			policies, meta, err := c.api.ACLPolicies().List(c.page())
+			if err != nil {
+				return err
+			}
+			return showList(c, policies, meta, "No policies found", c.policyTable)
+		},
+	}.command()
+}
+
+func (c *call) policyTable(policies []*api.ACLPolicyListStub) {
+	c.out.Table("Name|Description", printer.Rows(policies, func(p *api.ACLPolicyListStub) row { return row{p.Name, p.Description} }))
+}
+
+func policySelf() *cli.Command {
+	return spec{
+		name:  "self",
+		usage: "List the policies of the token that is in use, its roles' included",
+		flags: formatFlags(),
+		run: func(c *call) error {
+			policies, meta, err := c.api.ACLPolicies().Self(c.query())
+			if err != nil {
+				return err
+			}
+			none := "No policies found"
+			if len(policies) == 0 {
+				if token, _, err := c.api.ACLTokens().Self(c.query()); err == nil && token.Type == managementToken {
+					none = "This is a management token. No individual policies are assigned."
+				}
+			}
+			return showList(c, policies, meta, none, c.policyTable)
+		},
+	}.command()
+}
+
+func policyInfo() *cli.Command {
+	return spec{
+		name:  "info",
+		args:  "NAME",
+		usage: "Show a policy and its rules",
+		flags: formatFlags(),
+		run: func(c *call) error {
+			policy, err := c.readPolicy(c.arg(0))
+			if err != nil {
+				return err
+			}
+			return c.show(policy, func() {
+				c.out.Pairs([]row{{"Name", policy.Name}, {"Description", policy.Description}, {"CreateIndex", policy.CreateIndex}, {"ModifyIndex", policy.ModifyIndex}})
+				c.out.Heading("Rules")
+				c.out.Line("\n%s", strings.TrimSpace(strings.ReplaceAll(policy.Rules, "\r\n", "\n")))
+			})
+		},
+	}.command()
+}
+
+func policyDelete() *cli.Command {
+	return spec{
+		name:  "delete",
+		args:  "NAME",
+		usage: "Delete a policy",
+		about: "The tokens and roles that hold it lose it for good: a new policy of the same name is not theirs.",
+		run: func(c *call) error {
+			if _, err := c.api.ACLPolicies().Delete(url.PathEscape(c.arg(0)), c.write()); err != nil {
+				return err
+			}
+			c.out.Line("Successfully deleted %s policy!", c.arg(0))
+			return nil
+		},
+	}.command()
+}

@@ -1,0 +1,67 @@
+package command
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/urfave/cli/v3"
+
+	"drover/internal/hclfile"
+)
+
+// description is what a namespace's and a node pool's files have in common.
+type description struct {
+	Description string            `hcl:"description"`
+	Meta        map[string]string `hcl:"meta"`
+}
+
+// Unsupported names the rest of a pool's keys. Their empty values pass, so that
+// the JSON of a read can be applied again.
+func (description) Unsupported() []hclfile.Rule {
+	return []hclfile.Rule{
+		hclfile.Refuse("scheduler_config schedulerconfiguration node_identity_ttl nodeidentityttl",
+			"not yet; give only a name, a description and meta").Unless("", "0"),
+		hclfile.Warn("createindex modifyindex", "the servers set it"),
+	}
+}
+
+// namedDescription starts a namespace's file, and is a node pool's in JSON.
+type namedDescription struct {
+	Name string `hcl:"name"`
+	description
+}
+
+func jsonFileFlag() cli.Flag { return boolFlag("json", "refuse a file that is not JSON") }
+
+func isJSON(text []byte) bool { return json.Valid(bytes.TrimPrefix(text, []byte("\ufeff"))) }
+
+// decodeFile reads the HCL or JSON file that the first argument names.
+func decodeFile[T any](c *call, into *T) error {
+	text, err := c.readFile(c.arg(0))
+	if err != nil {
+		return err
+	}
+	return decodeText(c, text, into)
+}
+
+// decodeText is decodeFile for a file that has been read.
+func decodeText[T any](c *call, text []byte, into *T) error {
+	name := inputName(c.arg(0))
+	warnings, err := hclfile.Decode(name, text, into)
+	for _, warning := range warnings {
+		c.notes.Line("Warning: %s", warning)
+	}
+	if err == nil && c.Bool("json") && !isJSON(text) {
+		return fmt.Errorf("%s is not JSON; leave out -json to apply HCL", name)
+	}
+	return err
+}
+
+func (c *call) printDescription(name, description string, meta map[string]string) {
+	c.out.Pairs([]row{{"Name", name}, {"Description", description}})
+	if len(meta) > 0 {
+		c.out.Heading("Metadata")
+		c.out.Map(meta)
+	}
+}

@@ -1,0 +1,127 @@
+package command
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/hclfile"
+	"drover/internal/wire/rest"
+)
+
+// namespaceHead is the keys that both forms of a namespace's file spell alike.
+type namespaceHead struct{ namedDescription }
+
+// Unsupported lets empty values pass, so that the JSON of a read can be applied again.
+func (namespaceHead) Unsupported() []hclfile.Rule {
+	return []hclfile.Rule{
+		hclfile.Refuse("priority eviction scheduler quota guarantee workload_policies", "not yet; leave it out").Unless(""),
+		hclfile.Refuse("vault vaultconfiguration consul consulconfiguration", "Drover uses neither Vault nor Consul").Unless(""),
+		hclfile.Refuse("*_extra_claims *extraclaims", "tasks have no signed identities yet").Unless(""),
+		hclfile.Warn("createindex modifyindex effective aliases", "the servers set it"),
+	}
+}
+
+func (h namespaceHead) namespace(drivers *api.NamespaceCapabilities, pools *poolChoice) api.Namespace {
+	return api.Namespace{
+		Name: h.Name, Description: h.Description, Meta: h.Meta,
+		Capabilities: drivers, NodePoolConfiguration: (*api.NamespaceNodePoolConfiguration)(pools),
+	}
+}
+
+type poolChoice struct {
+	Default string   `hcl:"default"`
+	Allowed []string `hcl:"allowed"`
+	Denied  []string `hcl:"denied"`
+}
+
+// namespaceHCL is a namespace's file as people write it.
+type namespaceHCL struct {
+	namespaceHead
+	Capabilities *struct {
+		api.NamespaceCapabilities
+		HostVolumes []string `hcl:"host_volumes"`
+		Privileged  *bool    `hcl:"privileged"`
+		SystemJobs  *bool    `hcl:"system_jobs"`
+	} `hcl:"capabilities"`
+	Pools       *poolChoice    `hcl:"node_pool_config"`
+	MaxTokenTTL *time.Duration `hcl:"max_token_ttl"`
+	Caps        *struct {
+		Namespaces         int `hcl:"namespaces"`
+		Jobs               int `hcl:"jobs"`
+		WaitingAllocations int `hcl:"waiting_allocations"`
+		ACLObjects         int `hcl:"acl_objects"`
+	} `hcl:"caps"`
+}
+
+func (f *namespaceHCL) request() rest.Namespace {
+	var drivers *api.NamespaceCapabilities
+	var host *rest.HostAccess
+	if block := f.Capabilities; block != nil {
+		drivers = &block.NamespaceCapabilities
+		if block.HostVolumes != nil || block.Privileged != nil || block.SystemJobs != nil {
+			host = &rest.HostAccess{HostVolumes: block.HostVolumes, Privileged: block.Privileged, SystemJobs: block.SystemJobs}
+		}
+	}
+	return rest.Namespace{
+		Namespace:  f.namespace(drivers, f.Pools),
+		HostAccess: rest.Set(host), MaxTokenTTL: rest.Set(f.MaxTokenTTL), Caps: rest.Set((*rest.Tally)(f.Caps)),
+	}
+}
+
+// namespaceJSON is a namespace as the API spells it. It goes through hclfile, unlike
+// rest.Namespace, so that a mistake is reported with its line.
+type namespaceJSON struct {
+	namespaceHead
+	Capabilities *struct {
+		EnabledTaskDrivers   []string `hcl:"enabledtaskdrivers"`
+		DisabledTaskDrivers  []string `hcl:"disabledtaskdrivers"`
+		EnabledNetworkModes  []string `hcl:"enablednetworkmodes"`
+		DisabledNetworkModes []string `hcl:"disablednetworkmodes"`
+	} `hcl:"capabilities"`
+	HostAccess *struct {
+		HostVolumes []string `hcl:"hostvolumes"`
+		Privileged  *bool    `hcl:"privileged"`
+		SystemJobs  *bool    `hcl:"systemjobs"`
+	} `hcl:"hostaccess"`
+	Pools       *poolChoice `hcl:"nodepoolconfiguration"`
+	MaxTokenTTL *int64      `hcl:"maxtokenttl"` // nanoseconds
+	Caps        *struct {
+		Namespaces         int `hcl:"namespaces"`
+		Jobs               int `hcl:"jobs"`
+		WaitingAllocations int `hcl:"waitingallocations"`
+		ACLObjects         int `hcl:"aclobjects"`
+	} `hcl:"caps"`
+}
+
+func (f *namespaceJSON) request() rest.Namespace {
+	return rest.Namespace{
+		Namespace:   f.namespace((*api.NamespaceCapabilities)(f.Capabilities), f.Pools),
+		HostAccess:  rest.Set((*rest.HostAccess)(f.HostAccess)),
+		MaxTokenTTL: rest.Set((*time.Duration)(f.MaxTokenTTL)),
+		Caps:        rest.Set((*rest.Tally)(f.Caps)),
+	}
+}
+
+// namespaceInFile reads the file that the first argument names. A file says
+// everything, so the request clears what it leaves out.
+func (c *call) namespaceInFile() (ns rest.Namespace, err error) {
+	text, err := c.readFile(c.arg(0))
+	if err != nil {
+		return ns, err
+	}
+	if isJSON(text) {
+		var file namespaceJSON
+		err = decodeText(c, text, &file)
+		ns = file.request()
+	} else {
+		var file namespaceHCL
+		err = decodeText(c, text, &file)
+		ns = file.request()
+	}
+	if err == nil && ns.Name == "" {
+		err = fmt.Errorf("%s gives the namespace no name", inputName(c.arg(0)))
+	}
+	return ns, err
+}
