@@ -30,7 +30,7 @@ func createJoinToken(c *call, in *rest.JoinTokenRequest) (*rest.JoinToken, error
 	if err != nil {
 		return nil, err
 	}
-	token, text, err := c.config.Server.CreateJoinToken(c.ctx, nodepool.JoinToken{
+	token, text, err := c.config.Server.CreateJoinToken(c.ctx, state.Act{}, nodepool.JoinToken{
 		Pool: pool.ID, UsesLeft: cmp.Or(in.Uses, 1), Simulated: in.Simulated, Expires: model.Now().Add(cmp.Or(in.TTL, defaultJoinTTL)),
 	})
 	if err != nil {

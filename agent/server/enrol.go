@@ -41,7 +41,7 @@ func (t *term) openAuthority() (err error) {
 
 // CreateJoinToken stores a token with the pool, uses, expiry and kind of want,
 // and returns it with its text, which is not kept.
-func (s *Server) CreateJoinToken(ctx context.Context, want nodepool.JoinToken) (*nodepool.JoinToken, string, error) {
+func (s *Server) CreateJoinToken(ctx context.Context, act state.Act, want nodepool.JoinToken) (*nodepool.JoinToken, string, error) {
 	t, _ := s.currentTerm()
 	if t == nil {
 		return nil, "", ErrNotLeader
@@ -52,7 +52,7 @@ func (s *Server) CreateJoinToken(ctx context.Context, want nodepool.JoinToken) (
 	token := pki.NewToken(t.authority.Pin())
 	want.SecretHash = nodepool.HashOf([]byte(token.Secret))
 	want.ID = want.SecretHash.ID()
-	index, err := t.commits.apply(ctx, 0, &state.AddJoinToken{Token: want})
+	index, err := t.commits.apply(ctx, 0, &state.AddJoinToken{Act: act, Token: want})
 	if err != nil {
 		return nil, "", err
 	}

@@ -17,6 +17,7 @@ type Retention struct {
 	Eval      time.Duration // and allocation
 	BatchEval time.Duration // the same, of batch and sysbatch jobs
 	Node      time.Duration
+	Audit     time.Duration // 0 keeps these for ever, since no one may erase their tracks
 }
 
 func (r Retention) forEval(t model.JobType) time.Duration {
@@ -28,21 +29,24 @@ func (r Retention) forEval(t model.JobType) time.Duration {
 
 // Collect deletes garbage. It passes over what has come back to life since it was named.
 type Collect struct {
-	Jobs        []model.JobKey // each with its allocations and evaluations
-	Allocs      []model.ID
-	Evals       []model.ID
-	Nodes       []model.ID
-	JoinTokens  []model.ID
-	Credentials []model.ID
+	Jobs          []model.JobKey // each with its allocations and evaluations
+	Allocs        []model.ID
+	Evals         []model.ID
+	Nodes         []model.ID
+	JoinTokens    []model.ID
+	Credentials   []model.ID
+	Tokens        []model.ID
+	OneTimeTokens []model.ID
+	Audit         []uint64
 }
 
 // Garbage yields the commands that delete what has been kept long enough.
 func (s *Snapshot) Garbage(now model.Time, keep Retention) iter.Seq[*Collect] {
 	return func(yield func(*Collect) bool) {
-		c, size, wanted := new(Collect), 0, true
+		c, size, more := new(Collect), 0, true
 		added := func(rows int) {
 			if size += rows; size >= collectSize {
-				wanted = wanted && yield(c)
+				more = more && yield(c)
 				c, size = new(Collect), 0
 			}
 		}
@@ -51,7 +55,7 @@ func (s *Snapshot) Garbage(now model.Time, keep Retention) iter.Seq[*Collect] {
 		for r := range s.jobs.all() {
 			if past(r.StatusTime, keep.Job) && s.jobIsGarbage(r) {
 				c.Jobs = append(c.Jobs, r.Job.JobKey)
-				added(1 + r.wanted())
+				added(1 + wanted(r.Job))
 			}
 		}
 		for a := range s.allocs.all() {
@@ -84,17 +88,29 @@ func (s *Snapshot) Garbage(now model.Time, keep Retention) iter.Seq[*Collect] {
 				added(1)
 			}
 		}
+		for t := range s.tokens.all() {
+			if t.Expired(now) {
+				c.Tokens = append(c.Tokens, t.Accessor)
+				added(1)
+			}
+		}
+		for t := range s.oneTimeTokens.all() {
+			if t.Expires <= now {
+				c.OneTimeTokens = append(c.OneTimeTokens, oneTimeID(t.SecretHash))
+				added(1)
+			}
+		}
+		for record := range s.audit.all() {
+			if keep.Audit == 0 || !past(record.Time, keep.Audit) {
+				break
+			}
+			c.Audit = append(c.Audit, record.Index)
+			added(1)
+		}
 		if size > 0 {
 			added(collectSize)
 		}
 	}
-}
-
-func (r *JobRecord) wanted() (count int) {
-	for _, g := range r.Job.Groups {
-		count += g.Count
-	}
-	return count
 }
 
 // A service that is dead without having been stopped may be scaled up or run again.
@@ -157,6 +173,17 @@ func (c *Collect) apply(db *db) error {
 		if credential := db.Credential(id); credential != nil && credential.Expires <= db.Time {
 			db.putCredential(credential, nil)
 		}
+	}
+	for _, id := range c.Tokens {
+		if t := db.TokenByAccessor(id); t != nil && t.Expired(db.Time) {
+			db.putToken(t, nil)
+		}
+	}
+	for _, id := range c.OneTimeTokens {
+		db.oneTimeTokens.set(id, nil)
+	}
+	for _, index := range c.Audit {
+		db.audit.set(index, nil)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"drover/internal/model"
-	"drover/namespace"
 	"drover/nodepool"
 )
 
@@ -35,12 +34,6 @@ func note[T any](db *db, table Table, list *[]Change[T], was, now *T) *T {
 	change := Change[T]{was, now}
 	*list = append(*list, change)
 	return change.Row()
-}
-
-func (db *db) putNamespace(was, now *namespace.Namespace) {
-	row := note(db, Namespaces, &db.changes.Namespaces, was, now)
-	db.namespaces.set(row.ID, now)
-	db.namespaceNames.set(row.Name, now)
 }
 
 func (db *db) putPool(was, now *nodepool.Pool) {
@@ -165,10 +158,12 @@ func (db *db) settleJobs() {
 	for _, c := range db.changes.Jobs {
 		record := c.New
 		if record == nil {
+			db.addToTally(c.Old.Job.Namespace, -1, c.Old.tally())
 			continue
 		}
 		record.ModifyIndex = db.Index
 		record.dropIdleGroups()
+		db.addToTally(record.Job.Namespace, 1, record.tally().Plus(-1, c.Old.tally()))
 		if status := record.status(); status != record.Status || record.Job.ModifyIndex == db.Index {
 			record.Status, record.StatusIndex, record.StatusTime = status, db.Index, db.Time
 		}

@@ -43,6 +43,10 @@ var commands = [...]reflect.Type{
 	19: reflect.TypeFor[Plan](),
 	20: reflect.TypeFor[ReportAllocs](),
 	21: reflect.TypeFor[Collect](),
+	22: reflect.TypeFor[MoveNamespace](),
+	23: reflect.TypeFor[Unalias](),
+	24: reflect.TypeFor[PutACL](),
+	25: reflect.TypeFor[DeleteACL](),
 }
 
 // Encode returns the log entry for a command, yet to be stamped.

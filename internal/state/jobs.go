@@ -7,6 +7,7 @@ import (
 
 	"drover/internal/model"
 	"drover/internal/refusal"
+	"drover/namespace"
 )
 
 // RegisterJob stores a job, as a new version if it differs from the current one,
@@ -53,6 +54,11 @@ func (c *RegisterJob) Check(s *Snapshot) error {
 		return refusal.Invalid.Errorf("the node pool of job %q has been deleted", c.Job.ID)
 	case was != nil && was.Job.Type != c.Job.Type:
 		return refusal.Invalid.Errorf("cannot update job from type %q to %q: stop it with -purge first", was.Job.Type, c.Job.Type)
+	}
+	if err := c.checkLimits(s, was); err != nil {
+		return err
+	}
+	switch {
 	case !c.Enforce:
 		return nil
 	case was == nil && c.EnforceIndex != 0:
@@ -65,9 +71,28 @@ func (c *RegisterJob) Check(s *Snapshot) error {
 	return nil
 }
 
+func (c *RegisterJob) checkLimits(s *Snapshot, was *JobRecord) error {
+	if err := s.CheckLimits(c.Job); err != nil {
+		return err
+	}
+	// Until the scheduler has seen them, all its new allocations may have to wait.
+	more := namespace.Tally{Jobs: 1, WaitingAllocs: wanted(c.Job)}
+	if was != nil {
+		more = more.Plus(-1, namespace.Tally{Jobs: 1, WaitingAllocs: wanted(was.Job)})
+	}
+	return s.checkCaps(c.Job.Namespace, more)
+}
+
+func wanted(job *model.Job) (count int) {
+	for _, g := range job.Groups {
+		count += g.Count * oneIf(!job.Stop)
+	}
+	return count
+}
+
 // SameVersion reports whether submitting next would leave current as it is.
 func SameVersion(current, next *model.Job) bool {
-	return current.Stop == next.Stop && current.Pool == next.Pool && bytes.Equal(current.Source, next.Source)
+	return current.Stop == next.Stop && current.Pool == next.Pool && current.Confined == next.Confined && bytes.Equal(current.Source, next.Source)
 }
 
 func (db *db) addVersion(record *JobRecord, job *model.Job) {

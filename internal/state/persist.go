@@ -73,9 +73,16 @@ func (w *rowWriter) version(job *model.Job) uint64 {
 func (s *Snapshot) Save(out io.Writer) error {
 	w := &rowWriter{out: bufio.NewWriterSize(out, 1<<16), versions: map[uint64]bool{}}
 	w.err = pack.WriteFrame(w.out, &header{snapshotFormat, s.Index, s.Time, s.Cluster, s.changed[:]})
-	writeTable(w, Namespaces, s.namespaces.all())
+	writeTable(w, Namespaces, s.namespaceNames.all()) // parents first
 	writeTable(w, Pools, s.pools.all())
+	writeTable(w, Aliases, s.aliases.all())
+	writeTable(w, Policies, s.policies.byID.all())
+	writeTable(w, Roles, s.roles.byID.all())
+	writeTable(w, AuthMethods, s.methods.byID.all())
+	writeTable(w, BindingRules, s.bindingRules.all())
 	writeTable(w, Tokens, s.tokens.all())
+	writeTable(w, OneTimeTokens, s.oneTimeTokens.all())
+	writeTable(w, Audit, s.audit.all())
 	writeTable(w, JoinTokens, s.joinTokens.all())
 	writeTable(w, Credentials, s.credentials.all())
 	writeTable(w, Nodes, s.nodes.all())

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"drover/internal/model"
+	"drover/namespace"
 )
 
 // ErrStalePlan refuses a plan that the state has moved out from under.
@@ -119,7 +120,13 @@ func (p *Plan) check(db *db, job *model.Job) error {
 		}
 	}
 	var node *model.Node
+	pools := db.Chain(db.Namespace(job.Namespace)).NodePools()
 	for _, g := range p.Groups {
+		if len(g.Place) > 0 {
+			if err := db.CheckLimits(job); err != nil {
+				return err
+			}
+		}
 		group := job.Group(g.Name)
 		for i := range g.Place {
 			place := &g.Place[i]
@@ -127,7 +134,7 @@ func (p *Plan) check(db *db, job *model.Job) error {
 				node = db.Node(place.Node)
 			}
 			claim := model.Claim{Resources: group.Resources, Ports: place.Ports}
-			if err := db.checkRoom(node, claim); err != nil {
+			if err := db.checkRoom(node, pools, claim); err != nil {
 				return fmt.Errorf("node %s %w", place.Node, err)
 			}
 			db.claim(node.ID, claim)
@@ -137,9 +144,12 @@ func (p *Plan) check(db *db, job *model.Job) error {
 	return nil
 }
 
-func (db *db) checkRoom(node *model.Node, claim model.Claim) error {
+func (db *db) checkRoom(node *model.Node, pools namespace.Bounds, claim model.Claim) error {
 	if node == nil || !node.Schedulable() {
 		return errors.New("takes no new work")
+	}
+	if len(pools) > 0 && pools.Objector(db.Pool(node.Pool).Name) != "" {
+		return errors.New("is in a pool that the namespace may not use")
 	}
 	usage := db.usage[node.ID]
 	if usage == nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"drover/internal/model"
+	"drover/namespace"
 )
 
 // keptVersions is how many versions of a job are kept for inspection.
@@ -118,4 +119,15 @@ func (r *JobRecord) Queued(group string) int {
 		}
 	}
 	return 0
+}
+
+// tally returns what the job, which may be nil, counts for against its tenant's caps.
+func (r *JobRecord) tally() (t namespace.Tally) {
+	if r != nil {
+		t.Jobs = 1
+		for _, g := range r.Groups {
+			t.WaitingAllocs += g.Queued
+		}
+	}
+	return t
 }

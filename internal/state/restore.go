@@ -44,6 +44,8 @@ func (s *Snapshot) Counts() map[string]int {
 		"namespaces": s.namespaces.tree.Len(), "node_pools": s.pools.tree.Len(), "nodes": s.nodes.tree.Len(),
 		"jobs": s.jobs.tree.Len(), "allocations": s.allocs.tree.Len(), "evaluations": s.evals.tree.Len(),
 		"join_tokens": s.joinTokens.tree.Len(), "node_credentials": s.credentials.tree.Len(), "acl_tokens": s.tokens.tree.Len(),
+		"acl_policies": s.policies.byID.tree.Len(), "acl_roles": s.roles.byID.tree.Len(), "auth_methods": s.methods.byID.tree.Len(),
+		"binding_rules": s.bindingRules.tree.Len(), "audit_records": s.audit.tree.Len(),
 	}
 }
 
@@ -97,7 +99,21 @@ func (l *loader) row(mark byte) error {
 	case Pools:
 		return readRow(l, func(pool *nodepool.Pool) { l.putPool(nil, pool) })
 	case Tokens:
-		return readRow(l, func(t *acl.Token) { l.tokens.set(string(t.SecretHash[:]), t) })
+		return readRow(l, func(t *acl.Token) { l.putToken(nil, t) })
+	case Aliases:
+		return readRow(l, func(a *namespace.Alias) { l.putAlias(aliasKey(a), a) })
+	case Policies:
+		return readRow(l, func(p *acl.Policy) { l.policies.put(l.db, nil, p) })
+	case Roles:
+		return readRow(l, func(r *acl.Role) { l.roles.put(l.db, nil, r) })
+	case AuthMethods:
+		return readRow(l, func(m *acl.AuthMethod) { l.methods.put(l.db, nil, m) })
+	case BindingRules:
+		return readRow(l, func(r *acl.BindingRule) { l.putBindingRule(nil, r) })
+	case OneTimeTokens:
+		return readRow(l, func(t *acl.OneTimeToken) { l.oneTimeTokens.set(oneTimeID(t.SecretHash), t) })
+	case Audit:
+		return readRow(l, func(r *acl.AuditRecord) { l.audit.set(r.Index, r) })
 	case JoinTokens:
 		return readRow(l, func(t *nodepool.JoinToken) { l.joinTokens.set(t.ID, t) })
 	case Credentials:
@@ -133,6 +149,7 @@ func (l *loader) job() error {
 		}
 	}
 	l.jobs.set(row.Record.Job.JobKey, row.Record)
+	l.addToTally(row.Record.Job.Namespace, 1, row.Record.tally())
 	return nil
 }
 

@@ -9,9 +9,7 @@ package state
 import (
 	"iter"
 
-	"drover/acl"
 	"drover/internal/model"
-	"drover/namespace"
 	"drover/nodepool"
 )
 
@@ -29,6 +27,13 @@ const (
 	JoinTokens
 	Credentials
 	Tokens
+	Aliases
+	Policies
+	Roles
+	AuthMethods
+	BindingRules
+	OneTimeTokens
+	Audit
 	tableCount
 )
 
@@ -38,6 +43,8 @@ type Cluster struct {
 	Authority []byte
 	// BootstrapIndex is where ACLs were bootstrapped, or 0.
 	BootstrapIndex uint64
+	// RightsIndex is the last entry that could have changed what an existing token may do.
+	RightsIndex uint64
 }
 
 // Snapshot is the whole state at one index. It never changes, and neither may
@@ -51,69 +58,54 @@ type Snapshot struct {
 	changed   [tableCount]uint64
 	simulated int
 
-	namespaces     index[model.NamespaceID, namespace.Namespace]
-	namespaceNames index[string, namespace.Namespace]
-	pools          index[model.PoolID, nodepool.Pool]
-	poolNames      index[string, nodepool.Pool]
-	nodes          index[model.ID, model.Node]
-	jobs           index[model.JobKey, JobRecord]
-	allocs         index[model.ID, model.Allocation]
-	jobAllocs      index[memberKey, model.Allocation]
-	nodeAllocs     index[residentKey, model.Allocation]
-	evals          index[model.ID, model.Evaluation]
-	jobEvals       index[memberKey, model.Evaluation]
-	evalAges       index[ageKey, model.Evaluation]
-	joinTokens     index[model.ID, nodepool.JoinToken]
-	credentials    index[model.ID, nodepool.Credential]
-	tokens         index[string, acl.Token] // by the hash of the secret
+	tree
+	access
+	pools       index[model.PoolID, nodepool.Pool]
+	poolNames   index[string, nodepool.Pool]
+	nodes       index[model.ID, model.Node]
+	jobs        index[model.JobKey, JobRecord]
+	allocs      index[model.ID, model.Allocation]
+	jobAllocs   index[memberKey, model.Allocation]
+	nodeAllocs  index[residentKey, model.Allocation]
+	evals       index[model.ID, model.Evaluation]
+	jobEvals    index[memberKey, model.Evaluation]
+	evalAges    index[ageKey, model.Evaluation]
+	joinTokens  index[model.ID, nodepool.JoinToken]
+	credentials index[model.ID, nodepool.Credential]
 }
 
 func emptySnapshot() Snapshot {
 	return Snapshot{
-		namespaces:     newIndex(byValue[model.NamespaceID, namespace.Namespace]),
-		namespaceNames: newIndex(byValue[string, namespace.Namespace]),
-		pools:          newIndex(byValue[model.PoolID, nodepool.Pool]),
-		poolNames:      newIndex(byValue[string, nodepool.Pool]),
-		nodes:          newIndex(byID[model.Node]),
-		jobs:           newIndex(byJobKey),
-		allocs:         newIndex(byID[model.Allocation]),
-		jobAllocs:      newIndex(byMember[model.Allocation]),
-		nodeAllocs:     newIndex(byResident),
-		evals:          newIndex(byID[model.Evaluation]),
-		jobEvals:       newIndex(byMember[model.Evaluation]),
-		evalAges:       newIndex(byAge),
-		joinTokens:     newIndex(byID[nodepool.JoinToken]),
-		credentials:    newIndex(byID[nodepool.Credential]),
-		tokens:         newIndex(byValue[string, acl.Token]),
+		tree:        emptyTree(),
+		access:      emptyAccess(),
+		pools:       newIndex(byValue[model.PoolID, nodepool.Pool]),
+		poolNames:   newIndex(byValue[string, nodepool.Pool]),
+		nodes:       newIndex(byID[model.Node]),
+		jobs:        newIndex(byJobKey),
+		allocs:      newIndex(byID[model.Allocation]),
+		jobAllocs:   newIndex(byMember[model.Allocation]),
+		nodeAllocs:  newIndex(byResident),
+		evals:       newIndex(byID[model.Evaluation]),
+		jobEvals:    newIndex(byMember[model.Evaluation]),
+		evalAges:    newIndex(byAge),
+		joinTokens:  newIndex(byID[nodepool.JoinToken]),
+		credentials: newIndex(byID[nodepool.Credential]),
 	}
 }
 
 func (s *Snapshot) freeze() *Snapshot {
 	c := *s
-	c.namespaces, c.namespaceNames = s.namespaces.freeze(), s.namespaceNames.freeze()
+	c.tree, c.access = s.tree.freeze(), s.access.freeze()
 	c.pools, c.poolNames = s.pools.freeze(), s.poolNames.freeze()
 	c.nodes, c.jobs = s.nodes.freeze(), s.jobs.freeze()
 	c.allocs, c.jobAllocs, c.nodeAllocs = s.allocs.freeze(), s.jobAllocs.freeze(), s.nodeAllocs.freeze()
 	c.evals, c.jobEvals, c.evalAges = s.evals.freeze(), s.jobEvals.freeze(), s.evalAges.freeze()
-	c.joinTokens, c.credentials, c.tokens = s.joinTokens.freeze(), s.credentials.freeze(), s.tokens.freeze()
+	c.joinTokens, c.credentials = s.joinTokens.freeze(), s.credentials.freeze()
 	return &c
 }
 
 // TableIndex returns the index of the last change to a table, and at least 1.
 func (s *Snapshot) TableIndex(t Table) uint64 { return max(s.changed[t], 1) }
-
-// Namespace finds a namespace by ID.
-func (s *Snapshot) Namespace(id model.NamespaceID) *namespace.Namespace { return s.namespaces.get(id) }
-
-// NamespaceNamed finds a namespace by name.
-func (s *Snapshot) NamespaceNamed(name string) *namespace.Namespace {
-	return s.namespaceNames.get(name)
-}
-
-// Namespaces lists namespaces by name.
-func (s *Snapshot) Namespaces(from string) iter.Seq[*namespace.Namespace] {
-	return s.namespaceNames.from(from, nil)
-}
 
 // Pool finds a node pool by ID.
 func (s *Snapshot) Pool(id model.PoolID) *nodepool.Pool { return s.pools.get(id) }
@@ -206,9 +198,3 @@ func (s *Snapshot) JoinTokens(from model.ID) iter.Seq[*nodepool.JoinToken] {
 
 // Credential finds the record of a node's or a simulator's certificate.
 func (s *Snapshot) Credential(id model.ID) *nodepool.Credential { return s.credentials.get(id) }
-
-// Token finds an ACL token by its secret.
-func (s *Snapshot) Token(secret string) *acl.Token {
-	hash := acl.HashSecret(secret)
-	return s.tokens.get(string(hash[:]))
-}

@@ -72,7 +72,7 @@ func (s *Store) Apply(index uint64, entry []byte) error {
 	db := s.db
 	db.Index, db.Time = index, max(db.Time, stamp)
 	db.changes = &Changes{Index: index}
-	if err := command.apply(db); err != nil {
+	if err := db.carryOut(command); err != nil {
 		return err
 	}
 	db.settleNodes()

@@ -17,6 +17,7 @@ func (c *SetAuthority) apply(db *db) error {
 
 // BootstrapACL makes the first management token.
 type BootstrapACL struct {
+	Act
 	Token acl.Token
 	// Reset, when it equals the index of the last bootstrap, allows another.
 	Reset uint64
@@ -27,6 +28,9 @@ func (c *BootstrapACL) Check(s *Snapshot) error {
 	if done := s.Cluster.BootstrapIndex; done != 0 && done != c.Reset {
 		return refusal.Invalid.Errorf("ACL bootstrap already done (reset index: %d)", done)
 	}
+	if s.tokenSecrets.get(string(c.Token.SecretHash[:])) != nil {
+		return refusal.Invalid.Errorf("that BootstrapSecret is in use")
+	}
 	return nil
 }
 
@@ -34,14 +38,16 @@ func (c *BootstrapACL) apply(db *db) error {
 	if err := c.Check(&db.Snapshot); err != nil {
 		return err
 	}
-	c.Token.CreateIndex, c.Token.CreateTime = db.Index, db.Time
-	db.Cluster.BootstrapIndex, db.changed[Tokens] = db.Index, db.Index
-	db.tokens.set(string(c.Token.SecretHash[:]), &c.Token)
+	db.Cluster.BootstrapIndex = db.Index
+	db.writeToken(&c.Token)
 	return nil
 }
 
 // AddJoinToken stores a new join token.
-type AddJoinToken struct{ Token nodepool.JoinToken }
+type AddJoinToken struct {
+	Act
+	Token nodepool.JoinToken
+}
 
 func (c *AddJoinToken) apply(db *db) error {
 	if err := db.checkJoinable(c.Token.Pool); err != nil {
@@ -63,7 +69,10 @@ func (db *db) checkJoinable(pool model.PoolID) error {
 }
 
 // RevokeJoinToken deletes a join token. Nodes that joined with it stay.
-type RevokeJoinToken struct{ ID model.ID }
+type RevokeJoinToken struct {
+	Act
+	ID model.ID
+}
 
 func (c *RevokeJoinToken) apply(db *db) error {
 	if db.JoinToken(c.ID) == nil {

@@ -3,8 +3,10 @@ package state
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"drover/internal/model"
+	"drover/namespace"
 )
 
 // Audit recounts every running total and index, and checks that no node holds more
@@ -43,7 +45,56 @@ func (s *Store) Audit() error {
 			return fmt.Errorf("job %s: %w", record.Job.ID, err)
 		}
 	}
+	return db.auditTallies()
+}
+
+func (db *db) auditTallies() error {
+	recount := map[model.NamespaceID]namespace.Tally{}
+	add := func(id model.NamespaceID, t namespace.Tally) {
+		for _, ns := range db.Chain(db.Namespace(id)) {
+			recount[ns.ID] = recount[ns.ID].Plus(1, t)
+		}
+	}
+	for ns := range db.namespaces.all() {
+		if parent := db.Namespace(ns.Parent()); len(ns.Path) > 1 && (parent == nil || !slices.Equal(parent.Path, ns.Path[:len(ns.Path)-1])) {
+			return fmt.Errorf("namespace %q is not below its parent", ns.Name)
+		}
+		add(ns.ID, oneNamespace)
+	}
+	for record := range db.jobs.all() {
+		add(record.Job.Namespace, record.tally())
+	}
+	for _, owner := range db.aclOwners() {
+		if owner != 0 && db.Namespace(owner) == nil {
+			return fmt.Errorf("an ACL object has outlived its namespace")
+		}
+		add(owner, oneACLObject)
+	}
+	for ns := range db.namespaces.all() {
+		if held := db.Holds(ns.ID); held != recount[ns.ID] {
+			return fmt.Errorf("namespace %q holds %+v, and a recount gives %+v", ns.Name, held, recount[ns.ID])
+		}
+	}
 	return nil
+}
+
+func (db *db) aclOwners() (owners []model.NamespaceID) {
+	for p := range db.Policies() {
+		owners = append(owners, p.Owner)
+	}
+	for r := range db.Roles() {
+		owners = append(owners, r.Owner)
+	}
+	for m := range db.AuthMethods() {
+		owners = append(owners, m.Owner)
+	}
+	for r := range db.BindingRules(model.ID{}) {
+		owners = append(owners, r.Owner)
+	}
+	for t := range db.tokens.all() {
+		owners = append(owners, t.Scope)
+	}
+	return owners
 }
 
 func (db *db) auditJob(record *JobRecord) error {

@@ -1,0 +1,113 @@
+package tenancy
+
+import (
+	"drover/acl"
+	"drover/internal/refusal"
+	"drover/internal/state"
+	"drover/namespace"
+)
+
+var errNoNamespace = refusal.NotFound.Errorf("namespace not found")
+
+// Namespace finds a namespace that the caller may see.
+func (r Request) Namespace(name string) (*namespace.Namespace, error) {
+	ns := r.State.Locate(name)
+	switch {
+	case !r.Caller.Sees(ns):
+		return nil, refusal.Denied.Errorf("Permission denied: this needs some capability in namespace %.255q", name)
+	case ns.ID == 0:
+		return nil, errNoNamespace
+	}
+	return ns, nil
+}
+
+// managesFromAbove checks manage-namespaces on ns, which the caller called name, and on its parent.
+func (r Request) managesFromAbove(ns *namespace.Namespace, name string) error {
+	if !r.manages(ns, acl.ManageNamespaces) {
+		return acl.DeniedIn(name, acl.ManageNamespaces)
+	}
+	parent, _ := namespace.Split(ns.Name)
+	if _, err := r.need(parent, acl.ManageNamespaces); err != nil {
+		return refusal.Denied.Errorf("%w: a namespace is made, limited and deleted from above", err)
+	}
+	return nil
+}
+
+// PutNamespace creates a namespace or changes it. edit is given a copy of what is
+// stored, or an empty one, and sets its description, meta and limits.
+func (r Request) PutNamespace(name string, edit func(*namespace.Namespace) error) (*state.PutNamespace, error) {
+	if err := namespace.CheckName(name); err != nil {
+		return nil, err
+	}
+	was, err := r.need(name, acl.ManageNamespaces)
+	if err != nil {
+		return nil, err
+	}
+	now := new(*was)
+	if err := edit(now); err != nil {
+		return nil, err
+	}
+	action, detail := "namespace.update", ""
+	if was.ID == 0 {
+		action = "namespace.create"
+	}
+	if relimits := !now.Limits.Equal(was.Limits); relimits || was.ID == 0 {
+		if err := r.setLimits(was, now, name); err != nil {
+			return nil, err
+		}
+		if relimits {
+			detail = "limits changed"
+		}
+	}
+	if err := now.Validate(); err != nil {
+		return nil, err
+	}
+	return &state.PutNamespace{Act: r.Act(action, now.Name, detail, now), Namespace: *now}, nil
+}
+
+func (r Request) setLimits(was, now *namespace.Namespace, name string) error {
+	if err := r.managesFromAbove(was, name); err != nil {
+		return err
+	}
+	now.Limits.Granted = was.Limits.Granted.StillNamedIn(now.Limits)
+	if r.Caller.Can(acl.ManageAllNamespaces) {
+		now.Limits.Granted = now.Limits.NamedHostAccess()
+	}
+	return r.State.Chain(now).CheckChild()
+}
+
+// DeleteNamespace deletes a namespace or, with recursive, a subtree and its ACL objects.
+func (r Request) DeleteNamespace(name string, recursive bool) (*state.DeleteNamespace, error) {
+	ns := r.State.Locate(name)
+	if err := r.managesFromAbove(ns, name); err != nil {
+		return nil, err
+	}
+	if ns.ID == 0 {
+		return nil, errNoNamespace
+	}
+	need, why := acl.SetOf(acl.ManageNamespaces), ""
+	if recursive && r.State.Holds(ns.ID).ACLObjects > 0 {
+		need, why = acl.Admin, "its policies, roles and tokens would go with it"
+	}
+	if err := r.Caller.CheckSubtree(ns, need, why); err != nil {
+		return nil, err
+	}
+	detail := ""
+	if recursive {
+		detail = "recursive"
+	}
+	return &state.DeleteNamespace{Act: r.Act("namespace.delete", ns.Name, detail, ns), ID: ns.ID, Recursive: recursive}, nil
+}
+
+// Unalias frees the old name of a moved namespace.
+func (r Request) Unalias(name string) (*state.Unalias, error) {
+	above, segment := namespace.Split(name)
+	parent, err := r.need(above, acl.ManageNamespaces)
+	if err != nil {
+		return nil, err
+	}
+	if r.State.Alias(parent, segment) == nil {
+		return nil, refusal.NotFound.Errorf("%.255q is not the old name of a namespace", name)
+	}
+	return &state.Unalias{Act: r.Act("namespace.unalias", parent.Child(segment).Name, "", parent), Parent: idOf(parent), Segment: segment}, nil
+}
