@@ -1,8 +1,6 @@
 package pki
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"crypto/tls"
@@ -18,10 +16,6 @@ import (
 	"drover/internal/refusal"
 	"drover/internal/wire"
 )
-
-// sealVersion is the first byte of a sealed authority. The rest is AES-256-GCM
-// over the key's seed and the certificate.
-const sealVersion = 1
 
 // clockSkew is how far behind the issuing server's clock a later leader's may be.
 const clockSkew = 24 * time.Hour
@@ -45,28 +39,23 @@ func NewAuthority() (*Authority, error) {
 // Seal returns the certificate and key, encrypted so that only OpenAuthority
 // with the same secret reads them.
 func (a *Authority) Seal(secret Secret) []byte {
-	plain := slices.Concat(a.root.key.Seed(), a.root.cert.Raw)
-	return sealer(secret).Seal([]byte{sealVersion}, nil, plain, []byte{sealVersion})
+	return secret.box("seal").Seal(slices.Concat(a.root.key.Seed(), a.root.cert.Raw), nil)
 }
 
 // OpenAuthority undoes Seal.
 func OpenAuthority(sealed []byte, secret Secret) (*Authority, error) {
-	if len(sealed) == 0 || sealed[0] != sealVersion {
-		return nil, errors.New("the cluster's CA is sealed in a format that this version cannot read")
+	plain, err := secret.box("seal").Open(sealed, nil)
+	if err != nil {
+		return nil, fmt.Errorf("opening the cluster's CA: %w", err)
 	}
-	plain, err := sealer(secret).Open(nil, nil, sealed[1:], sealed[:1])
-	if err != nil || len(plain) < ed25519.SeedSize {
-		return nil, errors.New("the cluster's CA was sealed with a different server.encrypt secret, or is damaged")
+	if len(plain) < ed25519.SeedSize {
+		return nil, errors.New("the cluster's CA is damaged")
 	}
 	cert, err := x509.ParseCertificate(plain[ed25519.SeedSize:])
 	if err != nil {
 		return nil, fmt.Errorf("reading the cluster's CA: %w", err)
 	}
 	return &Authority{issuer{cert, ed25519.NewKeyFromSeed(plain[:ed25519.SeedSize])}}, nil
-}
-
-func sealer(secret Secret) cipher.AEAD {
-	return must(cipher.NewGCMWithRandomNonce(must(aes.NewCipher(secret.derive("seal")))))
 }
 
 // Certificate returns the CA's certificate as DER.
