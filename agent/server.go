@@ -31,6 +31,7 @@ func (a *agent) startServer() error {
 		GCInterval:     cfg.JobGCInterval,
 		Retention: state.Retention{
 			Job: cfg.JobGCThreshold, Eval: cfg.EvalGCThreshold, BatchEval: cfg.BatchEvalGCThreshold, Node: cfg.NodeGCThreshold,
+			Audit: cfg.AuditRetention,
 		},
 		OnCommit: a.events.Publish,
 		Logger:   a.log,

@@ -41,9 +41,12 @@ type Config struct {
 	Client    Client
 }
 
-// ACL says whether requests need a token.
+// ACL says whether requests need a token, and bounds tokens and logins.
 type ACL struct {
-	Enabled bool `hcl:"enabled"`
+	Enabled          bool          `hcl:"enabled"`
+	TokenMinTTL      time.Duration `hcl:"token_min_expiration_ttl"`
+	TokenMaxTTL      time.Duration `hcl:"token_max_expiration_ttl"`  // zero means no limit
+	AuthAllowedHosts []string      `hcl:"auth_allowed_hosts,append"` // HOST or HOST:PORT
 }
 
 // Limits protect the HTTP API. Zero means no limit.
@@ -89,6 +92,7 @@ type Server struct {
 	EvalGCThreshold      time.Duration `hcl:"eval_gc_threshold"`
 	BatchEvalGCThreshold time.Duration `hcl:"batch_eval_gc_threshold"`
 	NodeGCThreshold      time.Duration `hcl:"node_gc_threshold"`
+	AuditRetention       time.Duration `hcl:"audit_retention"`
 
 	// These are zero when unset, which leaves the default to the code that they tune.
 	RaftMultiplier        int           `hcl:"raft_multiplier"`

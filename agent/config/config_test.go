@@ -80,6 +80,7 @@ func TestEveryKey(t *testing.T) {
 		Name: "n", Region: "r", Datacenter: "d", DataDir: "/data",
 		HTTP: Endpoint{"127.0.0.1:1", "api.test:443"}, MoreHTTP: []string{"[::1]:1"},
 		RPC: Endpoint{"0.0.0.0:2", "192.0.2.7:2"}, Serf: Endpoint{"192.0.2.7:3", "192.0.2.7:3"},
+		ACL:      ACL{TokenMinTTL: 1, TokenMaxTTL: 2, AuthAllowedHosts: []string{"sso.test", "[::1]:8443"}},
 		LogLevel: slog.LevelWarn, LogJSON: true, LogFile: "/logs/drover.log", EnableDebug: true,
 		LeaveOnInterrupt: true, LeaveOnTerminate: true, ResponseHeaders: map[string]string{"X-Site": "a"},
 		TLS:       TLS{true, "ca", "cert", "key", true, "tls13"},
@@ -91,7 +92,7 @@ func TestEveryKey(t *testing.T) {
 			Join:           Join{[]string{"a:4648"}, []string{"b:5", "[::1]:4648", "c:4648"}, time.Second, 4},
 			AllowSimulated: true, NodeCertificateTTL: 2 * time.Second,
 			MinHeartbeatTTL: 1, HeartbeatGrace: 2, FailoverHeartbeatTTL: 3,
-			JobGCInterval: 4, JobGCThreshold: 5, EvalGCThreshold: 6, BatchEvalGCThreshold: 7, NodeGCThreshold: 8,
+			JobGCInterval: 4, JobGCThreshold: 5, EvalGCThreshold: 6, BatchEvalGCThreshold: 7, NodeGCThreshold: 8, AuditRetention: 9,
 			RaftMultiplier: 2, RaftSnapshotThreshold: 10, RaftSnapshotInterval: time.Minute, RaftTrailingLogs: 11, EventBufferSize: 12,
 		},
 		Client: Client{

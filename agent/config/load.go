@@ -171,6 +171,7 @@ func (f *file) resolve(r *report) {
 		r.require(httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value),
 			"http_api_response_headers: %q is not a valid name, or its value has a control character", name)
 	}
+	f.ACL.resolve(r)
 	f.TLS.check(r)
 	f.checkAddresses(r)
 }

@@ -54,6 +54,7 @@ func (b *serverBlock) resolve(r *report) Server {
 	orDefault(&s.EvalGCThreshold, time.Hour)
 	orDefault(&s.BatchEvalGCThreshold, 24*time.Hour)
 	orDefault(&s.NodeGCThreshold, 24*time.Hour)
+	orDefault(&s.AuditRetention, 90*24*time.Hour)
 
 	s.check(r)
 	if s.Encrypt == "" && (joins || s.BootstrapExpect != 1) {

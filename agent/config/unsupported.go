@@ -49,7 +49,6 @@ func (*ACL) Unsupported() rules {
 	return rules{
 		warn("token_ttl policy_ttl role_ttl", "servers check every request, and cache no answer"),
 		warn("replication_token", noFederation).Unless(""),
-		refuse("token_min_expiration_ttl token_max_expiration_ttl", "the agent does not bound tokens' lifetimes; remove the key, and choose one for each token"),
 	}
 }
 

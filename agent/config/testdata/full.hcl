@@ -17,7 +17,7 @@ leave_on_interrupt = true
 leave_on_terminate = true
 http_api_response_headers { "X-Site" = "a" }
 
-acl { enabled = false }
+acl { enabled = false, token_min_expiration_ttl = "1ns", token_max_expiration_ttl = "2ns", auth_allowed_hosts = ["sso.test", "[::1]:8443"] }
 limits { http_max_conns_per_client = 0, https_handshake_timeout = "1s" }
 
 tls {
@@ -68,6 +68,7 @@ server {
   eval_gc_threshold       = "6ns"
   batch_eval_gc_threshold = "7ns"
   node_gc_threshold       = "8ns"
+  audit_retention         = "9ns"
   raft_multiplier         = 2
   raft_snapshot_threshold = 10
   raft_snapshot_interval  = "1m"
