@@ -78,7 +78,10 @@ func commands() []*cli.Command {
 		group("acl", "Manage who may do what", aclBootstrap(), aclExplain(), aclAudit(),
 			group("policy", "Manage policies", policyApply(), policyList(), policyInfo(), policySelf(), policyDelete()),
 			group("role", "Manage roles, which are sets of policies", roleCreate(), roleUpdate(), roleList(), roleInfo(), roleDelete()),
-			group("token", "Manage tokens", tokenCreate(), tokenUpdate(), tokenList(), tokenInfo(), tokenSelf(), tokenDelete())),
+			group("token", "Manage tokens", tokenCreate(), tokenUpdate(), tokenList(), tokenInfo(), tokenSelf(), tokenDelete()),
+			group("auth-method", "Manage the ways to log in", methodCreate(), methodUpdate(), methodList(), methodInfo(), methodDelete()),
+			group("binding-rule", "Manage what a login is given", ruleCreate(), ruleUpdate(), ruleList(), ruleInfo(), ruleDelete())),
+		login(),
 		status(),
 		spec{name: "version", usage: "Print the version", offline: true, flags: formatFlags(), run: printVersion}.command(),
 
