@@ -103,8 +103,18 @@ func (c *Caller) Holds(policy model.ID) bool {
 	return slices.ContainsFunc(c.policies, func(p *Policy) bool { return p.ID == policy })
 }
 
+// SeesPolicy reports whether the caller holds a policy, or may manage it or link to it.
+func (c *Caller) SeesPolicy(p *Policy) bool {
+	if owner := c.dir.Namespace(p.Owner); owner != nil {
+		return c.Holds(p.ID) || !c.In(owner).And(manageACLs).Empty()
+	}
+	return c.Holds(p.ID) || c.Can(ManageAllACLs)
+}
+
 // Can reports whether the caller holds a permission on the cluster.
-func (c *Caller) Can(p Permission) bool { return p == Public || c.all || c.cluster.Has(p) }
+func (c *Caller) Can(p Permission) bool {
+	return p == Public || c.all || c.cluster.Has(p) || p == Known && (c.Token != nil || len(c.policies) > 0)
+}
 
 // CanSomewhere reports whether the caller may hold p in some namespace, on some
 // pool or on the cluster. It lets a request in; what that touches is checked later.

@@ -85,6 +85,7 @@ const (
 const (
 	Public     Permission = 255 // nothing
 	Management Permission = 254 // a management token
+	Known      Permission = 253 // any token, or an anonymous policy
 )
 
 // names has what a policy calls each permission. Outside a namespace it is BLOCK:CAPABILITY.
@@ -114,7 +115,7 @@ var names = func() (all [256]string) {
 		"operator:manage-acls", "operator:read-audit", "quota:read", "quota:write", "plugin:list", "plugin:read",
 		"plugin:write", "sentinel:read", "sentinel:submit", "sentinel:delete",
 	})
-	all[Public], all[Management] = "public", "a management token"
+	all[Public], all[Management], all[Known] = "public", "a management token", "a token"
 	return all
 }()
 

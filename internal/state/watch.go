@@ -8,9 +8,10 @@ import (
 
 // Topic is something to wait on. Set one field.
 type Topic struct {
-	Table Table
-	Job   model.JobKey // the job, its allocations and its evaluations
-	ID    model.ID     // an allocation, an evaluation, or a node with its allocations
+	Table  Table
+	Job    model.JobKey // the job, its allocations and its evaluations
+	ID     model.ID     // an allocation, an evaluation, or a node with its allocations
+	Rights bool         // Cluster.RightsIndex
 }
 
 // Watch returns a channel that receives after each Publish that touches topic,
@@ -57,6 +58,9 @@ func (w *watches) notify(commit Commit) {
 		if commit.Before.changed[table] != commit.After.changed[table] {
 			w.wake(Topic{Table: table})
 		}
+	}
+	if commit.Before.Cluster.RightsIndex != commit.After.Cluster.RightsIndex {
+		w.wake(Topic{Rights: true})
 	}
 	for _, entry := range commit.Entries {
 		for _, c := range entry.Jobs {
