@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"iter"
 	"strings"
 	"time"
 
@@ -13,10 +12,7 @@ import (
 	"drover/namespace"
 )
 
-const (
-	tokenHeader   = "X-Nomad-Token"
-	allNamespaces = "*"
-)
+const tokenHeader = "X-Nomad-Token"
 
 var errDenied = refusal.Denied.Errorf("Permission denied") // Nomad's clients look for these words
 
@@ -30,20 +26,27 @@ func (c *call) secret() string {
 	return ""
 }
 
-// authenticate admits the caller to the route. A token that this server does not
-// know may be newer than its state, so the leader has the last word on it.
-func (c *call) authenticate() error {
+// authenticate admits the caller to the route. This server's state may be older than
+// the token or its rights, so the leader has the last word on a refusal.
+func (c *call) authenticate(local bool) error {
 	err := c.refresh()
-	if err == nil || c.caller.Token != nil || c.secret() == "" {
+	switch small := c.route.rawBody || 0 <= c.r.ContentLength && c.r.ContentLength <= maxPublicBody; {
+	case err == nil:
+		return nil
+	case !local && (small || c.caller.Token != nil):
+		return nil // the leader judges it again, and the body is no great cost
+	case c.secret() == "" || c.knowsToken():
 		return err
 	}
 	return c.viaLeader(c.refresh, func(ctx context.Context, leader string) error {
-		if err := c.ask(ctx, leader, "/v1/acl/token/self"); err != nil {
+		if err := c.ask(ctx, leader, "/v1/acl/token/self", nil); err != nil || !local {
 			return err
 		}
 		return c.awaitToken(ctx)
 	})
 }
+
+func (c *call) knowsToken() bool { return c.state.Token(c.secret()) != nil }
 
 // awaitToken waits for a token that the leader knows to reach this server.
 func (c *call) awaitToken(ctx context.Context) error {
@@ -51,7 +54,7 @@ func (c *call) awaitToken(ctx context.Context) error {
 	defer stop()
 	timeout := time.After(leaderPatience)
 	for {
-		if err := c.refresh(); c.caller.Token != nil {
+		if err := c.refresh(); c.knowsToken() {
 			return err
 		}
 		select {
@@ -68,72 +71,68 @@ func (c *call) awaitToken(ctx context.Context) error {
 // waits loses its rights when its token does.
 func (c *call) refresh() error {
 	c.look()
-	c.caller = acl.Caller{Unchecked: !c.config.ACL}
-	if c.config.ACL {
-		c.caller.Token = c.state.Token(c.secret())
-	}
-	if c.caller.Can(c.route.need) {
+	if !c.config.ACL {
+		c.caller = acl.Unchecked(c.state)
 		return nil
 	}
-	if c.caller.Token != nil {
-		for ns := range c.state.Namespaces("") {
-			if c.may(ns.ID) {
-				return nil
-			}
-		}
-	}
-	return errDenied
-}
-
-// may reports whether the caller holds the route's permission in a namespace.
-func (c *call) may(ns model.NamespaceID) bool { return c.caller.CanIn(ns, c.route.need) }
-
-func (c *call) allow(ns model.NamespaceID) error {
-	if !c.may(ns) {
-		return errDenied
+	token, err := c.token()
+	c.caller = acl.NewCaller(c.state, token, c.now)
+	switch {
+	case c.route.need == acl.Public: // a dead token must not keep anyone from logging in again
+		return nil
+	case err != nil:
+		return err
+	case !c.route.satisfied(c.admits):
+		return acl.Denied(c.route.need)
 	}
 	return nil
 }
 
+// token returns the request's token, which is nil if it has none.
+func (c *call) token() (*acl.Token, error) {
+	secret := c.secret()
+	if secret == "" {
+		return nil, nil
+	}
+	switch token := c.state.Token(secret); {
+	case token == nil:
+		return nil, errDenied
+	case token.Expired(c.now):
+		return nil, refusal.Denied.Errorf("Permission denied: the token has expired")
+	default:
+		return token, nil
+	}
+}
+
+func (c *call) admits(p acl.Permission) bool {
+	if p == acl.ReadNode && !c.route.byPool {
+		return c.caller.Can(p)
+	}
+	return c.caller.CanSomewhere(p)
+}
+
+// may reports whether the caller holds the route's permission in a namespace.
+func (c *call) may(ns model.NamespaceID) bool {
+	return c.route.satisfied(func(p acl.Permission) bool { return c.caller.CanIn(ns, p) })
+}
+
+// allow authorises the caller on an object that was found by its ID.
+func (c *call) allow(id model.NamespaceID) error {
+	if c.may(id) {
+		return nil
+	}
+	if ns := c.state.Namespace(id); ns != nil && c.caller.Sees(ns) {
+		return acl.DeniedIn(ns.Name, c.route.need)
+	}
+	return acl.Denied(c.route.need)
+}
+
 // namespaceNamed finds a namespace in which the caller holds the route's permission.
-// It returns 0 for one that does not exist, if the caller may know that.
-func (c *call) namespaceNamed(name string) (model.NamespaceID, error) {
-	var id model.NamespaceID
-	if ns := c.state.NamespaceNamed(name); ns != nil {
-		id = ns.ID
+// It returns a ghost for one that does not exist, if they would hold it there.
+func (c *call) namespaceNamed(name string) (*namespace.Namespace, error) {
+	ns := c.state.Locate(name)
+	if !c.route.satisfied(c.caller.In(ns).Has) {
+		return ns, acl.DeniedIn(name, c.route.need)
 	}
-	return id, c.allow(id)
-}
-
-// scope is the namespaces that a list covers.
-type scope struct {
-	call *call
-	need acl.Permission
-	all  bool // all in which the caller holds need
-	only model.NamespaceID
-}
-
-// scope returns what ?namespace asks for.
-func (c *call) scope() (scope, error) {
-	if c.params.namespace() == allNamespaces {
-		return scope{call: c, need: c.route.need, all: true}, nil
-	}
-	id, err := c.namespaceNamed(c.params.namespace())
-	return scope{call: c, need: c.route.need, only: id}, err
-}
-
-func (s scope) has(ns model.NamespaceID) bool {
-	return (s.all || ns == s.only) && s.call.caller.CanIn(ns, s.need)
-}
-
-// namespaces yields those in the scope by name, starting at from.
-func (s scope) namespaces(from string) iter.Seq[*namespace.Namespace] {
-	if s.all {
-		return where(s.call.state.Namespaces(from), func(ns *namespace.Namespace) bool { return s.has(ns.ID) })
-	}
-	return func(yield func(*namespace.Namespace) bool) {
-		if ns := s.call.state.Namespace(s.only); ns != nil && ns.Name >= from && s.has(ns.ID) {
-			yield(ns)
-		}
-	}
+	return ns, nil
 }

@@ -67,18 +67,22 @@ type watch struct {
 	topic   state.Topic
 	changed <-chan struct{}
 	stop    func()
+	rights  rightsWatch
 }
 
-// next refreshes the call when topic may have changed, or the time is up.
+// next refreshes the call when topic or the caller's rights may have changed, or the time is up.
 func (w *watch) next(topic state.Topic) error {
 	if w.stop == nil || topic != w.topic {
 		w.close()
 		w.topic = topic
 		w.changed, w.stop = w.config.Server.State().Watch(topic)
+		w.rights = w.watchRights()
 		return w.refresh() // a change may have come before the watch
 	}
 	select {
 	case <-w.changed:
+	case <-w.rights.changed:
+	case <-w.lapse():
 	case <-time.After(time.Until(w.until)):
 	case <-w.deposed:
 		return server.ErrNotLeader
@@ -92,6 +96,7 @@ func (w *watch) next(topic state.Topic) error {
 func (w *watch) close() {
 	if w.stop != nil {
 		w.stop()
+		w.rights.stop()
 	}
 }
 
@@ -106,4 +111,15 @@ func (c *call) setQueryMeta(index uint64) {
 	c.w.setIndex(index)
 	c.w.Header().Set("X-Nomad-Knownleader", strconv.FormatBool(known))
 	c.w.Header().Set("X-Nomad-Lastcontact", strconv.FormatInt(contact.Milliseconds(), 10))
+}
+
+// rightsOver is table for one whose rows show by the caller's rights, under names that follow namespaces.
+func rightsOver(t state.Table) subject[state.Table] {
+	return func(c *call) (state.Table, mark, error) { return t, c.rightsMark(t), nil }
+}
+
+func (c *call) rightsMark(t state.Table) mark {
+	at := c.tableMark(t)
+	at.index = max(at.index, c.state.Cluster.RightsIndex)
+	return at
 }

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"mime"
 	"net/http"
@@ -22,7 +23,7 @@ func askAllocsNode(c *call) error {
 	}
 	c.r = c.r.Clone(c.ctx)
 	c.r.URL.Path, c.r.URL.RawPath = strings.Replace(c.r.URL.Path, c.name, a.ID.String(), 1), ""
-	return c.relayToNode(a.Node)
+	return c.relayToNode(a.Node, func(c *call) error { return c.allow(a.Job.Namespace) })
 }
 
 func askNode(c *call) error { return c.askNodeNamed(c.params.Get("node_id")) }
@@ -44,14 +45,20 @@ func (c *call) askNodeNamed(text string) error {
 	if err != nil {
 		return err
 	}
-	return c.relayToNode(id)
+	return c.relayToNode(id, func(*call) error { return nil })
 }
 
-func (c *call) relayToNode(id model.ID) error {
+// relayToNode streams a node's answer for as long as the route admits the caller, and allowed does.
+func (c *call) relayToNode(id model.ID, allowed func(*call) error) error {
 	if c.state.Node(id) == nil {
 		return notFound("node")
 	}
-	err := c.relay(c.ctx, c.nodes, id.String(), bytes.NewReader(c.body))
+	ctx, cancel := c.while(allowed)
+	defer cancel()
+	err := c.relay(ctx, c.nodes, id.String(), bytes.NewReader(c.body))
+	if cause := context.Cause(ctx); err != nil && refusal.KindOf(cause) == refusal.Denied {
+		return cause
+	}
 	// A node's failure is no reason to look for another leader.
 	if unsent, ok := errors.AsType[notSent](err); ok {
 		return unsent.error

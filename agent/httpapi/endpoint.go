@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"slices"
 	"strings"
 
 	"drover/acl"
@@ -11,10 +12,13 @@ type route struct {
 	pattern string // PUT stands for POST too
 	// need must be held somewhere for a request to get in at all. A handler then
 	// checks it on each object's own namespace, with call.allow or call.may.
-	need    acl.Permission
-	place   place
-	rawBody bool // the handler reads the request's body itself, whatever its size
-	serve   func(*call) error
+	need     acl.Permission
+	instead  []acl.Permission // each does as well as need
+	byPool   bool             // the handler checks node:read pool by pool, so scoped tokens get in
+	aclsOnly bool
+	place    place
+	rawBody  bool // the handler reads the request's body itself, whatever its size
+	serve    func(*call) error
 }
 
 // place says which agent answers a route.
@@ -31,6 +35,29 @@ const (
 func (r route) on(p place) route {
 	r.place = p
 	return r
+}
+
+func (r route) or(others ...acl.Permission) route {
+	r.instead = others
+	return r
+}
+
+func (r route) perPool() route {
+	r.byPool = true
+	return r
+}
+
+// withACLs marks routes that answer "ACL support disabled" when ACLs are off.
+func withACLs(routes ...route) []route {
+	for i := range routes {
+		routes[i].aclsOnly = true
+	}
+	return routes
+}
+
+// satisfied reports whether holds is true of the route's permission, or of one that does as well.
+func (r *route) satisfied(holds func(acl.Permission) bool) bool {
+	return holds(r.need) || slices.ContainsFunc(r.instead, holds)
 }
 
 func (r route) unbuffered() route {

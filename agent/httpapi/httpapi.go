@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"drover/agent/httpapi/events"
+	"drover/agent/login"
 	"drover/agent/server"
 	"drover/internal/model"
 )
@@ -28,6 +29,8 @@ type Config struct {
 	DialServers func(context.Context) (net.Conn, error)
 
 	ACL         bool
+	TokenTTL    TTLBounds
+	AuthHosts   login.Hosts    // that delegates' auth methods may name
 	MaxJobCount int            // allocations in one job; 0: compile.DefaultMaxCount
 	Events      *events.Buffer // fed by the server's OnCommit; nil: no event stream
 
@@ -38,6 +41,9 @@ type Config struct {
 	Logger     *slog.Logger
 	Self       Self
 }
+
+// TTLBounds limits the lifetime that may be asked for a token. Zero is no limit.
+type TTLBounds struct{ Min, Max time.Duration }
 
 // Self is what an agent says of itself.
 type Self struct {
@@ -57,6 +63,8 @@ type Handler struct {
 	meters   *meters
 	upstream *http.Transport // to the leader; on a client, to its servers
 	nodes    *http.Transport
+	turns    turns
+	logins   *login.Service // nil on an agent that is only a client
 }
 
 // New returns the API of an agent.
@@ -65,6 +73,9 @@ func New(config Config) *Handler {
 	h := &Handler{config: config, started: time.Now(), router: newRouter(routes()), meters: newMeters(config.Registerer)}
 	h.upstream, h.nodes = newTransport(h.dialUpstream), newTransport(h.dialNode)
 	h.nodes.DisableKeepAlives = true // a new stream costs less than an idle one for each node
+	if config.Server != nil {
+		h.logins = login.New(config.Server.Cluster().Secret(), config.AuthHosts)
+	}
 	return h
 }
 

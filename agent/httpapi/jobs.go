@@ -17,7 +17,7 @@ import (
 // jobKey names the job in the path, and authorises the caller on its namespace.
 func (c *call) jobKey() (model.JobKey, error) {
 	ns, err := c.namespaceNamed(c.params.namespace())
-	return model.JobKey{Namespace: ns, ID: c.name}, err
+	return model.JobKey{Namespace: ns.ID, ID: c.name}, err
 }
 
 // theJobsActivity changes with the job, and with any of its allocations or evaluations.

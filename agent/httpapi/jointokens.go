@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"drover/internal/model"
@@ -9,6 +10,7 @@ import (
 	"drover/internal/state"
 	"drover/internal/wire/rest"
 	"drover/nodepool"
+	"drover/tenancy"
 )
 
 const (
@@ -26,12 +28,21 @@ func createJoinToken(c *call, in *rest.JoinTokenRequest) (*rest.JoinToken, error
 	case in.Uses < 0 || in.Uses > maxJoinUses:
 		return nil, refusal.Invalid.Errorf("Uses must be between 1 and %d, not %d", maxJoinUses, in.Uses)
 	}
-	pool, err := c.poolNamed(in.Pool)
-	if err != nil {
-		return nil, err
-	}
-	token, text, err := c.config.Server.CreateJoinToken(c.ctx, state.Act{}, nodepool.JoinToken{
-		Pool: pool.ID, UsesLeft: cmp.Or(in.Uses, 1), Simulated: in.Simulated, Expires: model.Now().Add(cmp.Or(in.TTL, defaultJoinTTL)),
+	c.turns.rights.RLock()
+	defer c.turns.rights.RUnlock()
+	var token *nodepool.JoinToken
+	var text string
+	err := c.whileStale(func() error {
+		pool, err := c.poolNamed(in.Pool)
+		if err != nil {
+			return err
+		}
+		want := nodepool.JoinToken{
+			Pool: pool.ID, UsesLeft: cmp.Or(in.Uses, 1), Simulated: in.Simulated, Expires: c.now.Add(cmp.Or(in.TTL, defaultJoinTTL)),
+		}
+		act := c.request().Act("join-token.create", pool.Name, fmt.Sprint("uses: ", want.UsesLeft), nil)
+		token, text, err = c.config.Server.CreateJoinToken(c.ctx, act, want)
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -44,6 +55,7 @@ func createJoinToken(c *call, in *rest.JoinTokenRequest) (*rest.JoinToken, error
 
 func listJoinTokens(c *call, _ state.Table) (listing[nodepool.JoinToken], error) {
 	l := listByID(c, c.state.JoinTokens, func(t *nodepool.JoinToken) model.ID { return t.ID })
+	l.rows = where(l.rows, func(t *nodepool.JoinToken) bool { return c.mayOnPool(c.view.PoolName(t.Pool)) })
 	l.item, l.whole = shown(c.view.JoinToken), shown(c.view.JoinToken)
 	if c.params.Get("pool") == "" {
 		return l, nil
@@ -58,5 +70,11 @@ func revokeJoinToken(c *call) (nothing, error) {
 	if err != nil {
 		return nothing{}, err
 	}
-	return c.write(&state.RevokeJoinToken{ID: id})
+	return change(c, func(r tenancy.Request) (*state.RevokeJoinToken, error) {
+		token := r.State.JoinToken(id)
+		if token == nil || !c.mayOnPool(c.view.PoolName(token.Pool)) {
+			return nil, notFound("join token")
+		}
+		return &state.RevokeJoinToken{Act: r.Act("join-token.revoke", c.view.PoolName(token.Pool), id.String(), nil), ID: id}, nil
+	})
 }

@@ -2,67 +2,151 @@ package httpapi
 
 import (
 	"cmp"
-
-	"github.com/hashicorp/nomad/api"
+	"strings"
 
 	"drover/agent/httpapi/view"
+	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/state"
+	"drover/internal/wire/rest"
 	"drover/namespace"
+	"drover/tenancy"
 )
 
 func namespaceName(ns *namespace.Namespace) string { return ns.Name }
 
+// theNamespace changes with any namespace, since it shows what it inherits.
 func theNamespace(c *call) (*namespace.Namespace, mark, error) {
-	at := c.tableMark(state.Namespaces)
-	id, err := c.namespaceNamed(c.name)
-	if err != nil {
-		return nil, at, err
-	}
-	ns := c.state.Namespace(id)
-	if ns == nil {
-		return nil, at, notFound("namespace")
-	}
-	at.index = ns.ModifyIndex
-	return ns, at, nil
+	ns, err := c.request().Namespace(c.name)
+	return ns, c.tableMark(state.Namespaces), err
 }
 
-func showNamespace(_ *call, ns *namespace.Namespace) (*api.Namespace, error) {
-	return view.Namespace(ns), nil
+func showNamespace(c *call, ns *namespace.Namespace) (*rest.Namespace, error) {
+	out := view.Namespace(ns)
+	out.Effective = c.view.Effective(ns)
+	for alias := range c.state.Aliases() {
+		// An old name holds its parent's, which may be another tenant's.
+		if alias.Target == ns.ID && (ns.Within(alias.Parent) || c.caller.Sees(c.state.Namespace(alias.Parent))) {
+			out.Aliases = append(out.Aliases, c.state.NameIn(alias.Parent, alias.Segment))
+		}
+	}
+	return out, nil
 }
 
+// listNamespaces passes over a ?namespace that names no subtree, since Nomad's clients send one with every request.
 func listNamespaces(c *call, _ state.Table) (listing[namespace.Namespace], error) {
-	l := listByName(c, c.state.Namespaces, namespaceName)
-	l.rows = where(l.rows, func(ns *namespace.Namespace) bool { return c.may(ns.ID) })
+	asked := c.params.namespace()
+	if !strings.HasSuffix(asked, subtreeSuffix) {
+		asked = allNamespaces
+	}
+	in, err := c.scopeOf(asked, func(id model.NamespaceID) bool { return c.caller.Sees(c.state.Namespace(id)) })
+	l := listByName(c, in.namespaces, namespaceName)
 	l.item, l.whole = shown(view.Namespace), shown(view.Namespace)
-	return l, nil
+	return l, err
 }
 
-func putNamespace(c *call, in *api.Namespace) (nothing, error) {
-	ns := namespace.Namespace{Name: cmp.Or(in.Name, c.name), Description: in.Description, Meta: in.Meta}
-	if _, err := c.namespaceNamed(ns.Name); err != nil {
+func putNamespace(c *call, in *rest.Namespace) (nothing, error) {
+	name := cmp.Or(in.Name, c.name)
+	put := func(r tenancy.Request) (*state.PutNamespace, error) {
+		return r.PutNamespace(name, func(ns *namespace.Namespace) error { return editNamespace(ns, in) })
+	}
+	if err := c.checkName(name); err != nil {
 		return nothing{}, err
 	}
-	err := cmp.Or(c.checkName(ns.Name), ns.Validate(), checkMeta(ns.Meta),
+	if c.params.flag("parents") {
+		if _, err := put(c.request()); err != nil { // so that a refusal leaves no parents behind
+			return nothing{}, err
+		}
+		if err := c.makeAncestors(name); err != nil {
+			return nothing{}, err
+		}
+	}
+	return change(c, put)
+}
+
+func (c *call) makeAncestors(name string) error {
+	parent, _ := namespace.Split(name)
+	if parent == "" || c.state.NamespaceNamed(parent) != nil {
+		return nil
+	}
+	if err := c.makeAncestors(parent); err != nil {
+		return err
+	}
+	_, err := change(c, func(r tenancy.Request) (*state.PutNamespace, error) {
+		return r.PutNamespace(parent, func(*namespace.Namespace) error { return nil })
+	})
+	return err
+}
+
+// editNamespace replaces Nomad's fields, and those of ours that are given.
+func editNamespace(ns *namespace.Namespace, in *rest.Namespace) error {
+	ns.Description, ns.Meta = in.Description, in.Meta
+	limits, can, pools := &ns.Limits, deref(in.Capabilities), deref(in.NodePoolConfiguration)
+	limits.Drivers = choice(len(can.EnabledTaskDrivers) > 0, can.EnabledTaskDrivers, can.DisabledTaskDrivers)
+	limits.NetworkModes = choice(len(can.EnabledNetworkModes) > 0, can.EnabledNetworkModes, can.DisabledNetworkModes)
+	limits.Pools, limits.DefaultPool = choice(pools.Allowed != nil, pools.Allowed, pools.Denied), pools.Default
+	if host := deref(in.HostAccess.Value); in.HostAccess.Given {
+		limits.HostVolumes, limits.Privileged, limits.SystemJobs = choice(host.HostVolumes != nil, host.HostVolumes, nil), host.Privileged, host.SystemJobs
+	}
+	if in.MaxTokenTTL.Given {
+		limits.MaxTokenTTL = deref(in.MaxTokenTTL.Value)
+	}
+	if caps := deref(in.Caps.Value); in.Caps.Given {
+		limits.Caps = namespace.Tally{Namespaces: caps.Namespaces, Jobs: caps.Jobs, WaitingAllocs: caps.WaitingAllocations, ACLObjects: caps.ACLObjects}
+	}
+	return cmp.Or(checkMeta(in.Meta),
 		unsupported("Quota", in.Quota),
-		unsupported("Capabilities", in.Capabilities),
-		unsupported("NodePoolConfiguration", in.NodePoolConfiguration),
 		unsupported("VaultConfiguration", in.VaultConfiguration),
 		unsupported("ConsulConfiguration", in.ConsulConfiguration),
 		unsupported("RequiredExtraClaims", len(in.RequiredExtraClaims)),
 		unsupported("OptionalExtraClaims", len(in.OptionalExtraClaims)))
-	if err != nil {
-		return nothing{}, err
-	}
-	return c.write(&state.PutNamespace{Namespace: ns})
+}
+
+func choice(only bool, allowed, denied []string) namespace.Choice {
+	return namespace.Choice{Only: only, Allowed: allowed, Denied: denied}
 }
 
 func deleteNamespace(c *call) (nothing, error) {
-	ns, _, err := theNamespace(c)
+	recursive := c.params.flag("recursive")
+	return change(c, func(r tenancy.Request) (*state.DeleteNamespace, error) { return r.DeleteNamespace(c.name, recursive) })
+}
+
+// namedNamespace is ?namespace for a change that must not fall on the default by an oversight.
+func (c *call) namedNamespace() (string, error) {
+	if c.params.Get("namespace") == "" {
+		c.params.refuse("namespace", "the name of a namespace")
+	}
+	return c.params.Get("namespace"), c.params.err
+}
+
+func moveNamespace(c *call, in *rest.MoveRequest) (*rest.MoveResponse, error) {
+	from, err := c.namedNamespace()
+	if err != nil {
+		return nil, err
+	}
+	var before tenancy.Request
+	move := func(r tenancy.Request) (*state.MoveNamespace, error) {
+		before = r
+		return r.MoveNamespace(from, in.To)
+	}
+	var command *state.MoveNamespace
+	if in.DryRun {
+		command, err = move(c.request())
+	} else {
+		command, err = administer(c, move)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return view.Move(before.Consequences(command)), nil
+}
+
+func unalias(c *call) (nothing, error) {
+	name, err := c.namedNamespace()
 	if err != nil {
 		return nothing{}, err
 	}
-	return c.write(&state.DeleteNamespace{ID: ns.ID})
+	return change(c, func(r tenancy.Request) (*state.Unalias, error) { return r.Unalias(name) })
 }
 
 func (c *call) checkName(inBody string) error {

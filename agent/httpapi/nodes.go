@@ -14,8 +14,16 @@ const maxMetaBytes = 16 << 10
 
 func nodeID(n *model.Node) model.ID { return n.ID }
 
+func (c *call) seesNode(n *model.Node) bool {
+	return c.caller.Can(acl.ReadNode) || c.caller.SeesNodesOf(c.view.PoolName(n.Pool))
+}
+
 func theNode(c *call) (*model.Node, mark, error) {
-	return rowByID(c, "node", state.Nodes, c.state.Node, func(n *model.Node) uint64 { return n.ModifyIndex })
+	n, at, err := rowByID(c, "node", state.Nodes, c.state.Node, func(n *model.Node) uint64 { return n.ModifyIndex })
+	if err == nil && !c.seesNode(n) {
+		return nil, at, acl.Denied(acl.ReadNode)
+	}
+	return n, at, err
 }
 
 // theNodesWork changes with the allocations on a node, which may outlast it.
@@ -24,6 +32,9 @@ func theNodesWork(c *call) (model.ID, mark, error) {
 	at := mark{topic: state.Topic{ID: id}}
 	if err != nil {
 		return id, at, err
+	}
+	if n := c.state.Node(id); n != nil && !c.seesNode(n) {
+		return id, at, acl.Denied(acl.ReadNode)
 	}
 	for a := range c.state.NodeAllocs(id) {
 		at.index = max(at.index, a.ModifyIndex)
@@ -34,13 +45,31 @@ func theNodesWork(c *call) (model.ID, mark, error) {
 	return id, at, nil
 }
 
-func showNode(c *call, n *model.Node) (*rest.Node, error) { return c.view.Node(n), nil }
+func showNode(c *call, n *model.Node) (*rest.Node, error) { return c.node(n), nil }
+
+func (c *call) node(n *model.Node) *rest.Node {
+	out := c.view.Node(n)
+	c.hideDrainer(out.LastDrain)
+	return out
+}
+
+// hideDrainer keeps from a scoped token whose token it was that drained a node.
+func (c *call) hideDrainer(drain *api.DrainMetadata) {
+	if drain != nil && !c.caller.Can(acl.ReadNode) {
+		drain.AccessorID = ""
+	}
+}
 
 func listNodes(c *call, _ state.Table) (listing[model.Node], error) {
 	withResources, withOS := c.params.flag("resources"), c.params.flag("os")
 	l := listByID(c, c.state.Nodes, nodeID)
-	l.item = func(n *model.Node) (any, error) { return c.view.NodeStub(n, withResources, withOS), nil }
-	l.whole = func(n *model.Node) (any, error) { return &c.view.Node(n).Node, nil }
+	l.rows = where(l.rows, c.seesNode)
+	l.item = func(n *model.Node) (any, error) {
+		stub := c.view.NodeStub(n, withResources, withOS)
+		c.hideDrainer(stub.LastDrain)
+		return stub, nil
+	}
+	l.whole = func(n *model.Node) (any, error) { return &c.node(n).Node, nil }
 	return l, nil
 }
 

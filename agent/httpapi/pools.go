@@ -13,6 +13,7 @@ import (
 	"drover/internal/refusal"
 	"drover/internal/state"
 	"drover/nodepool"
+	"drover/tenancy"
 )
 
 func poolName(pool *nodepool.Pool) string { return pool.Name }
@@ -21,7 +22,20 @@ func inPool(pool *nodepool.Pool, id model.PoolID) bool {
 	return pool.ID == model.AllPools || pool.ID == id
 }
 
+func (c *call) mayOnPool(name string) bool { return c.route.satisfied(c.caller.OnPool(name).Has) }
+
+func (c *call) allowOnPool(name string) error {
+	if !c.mayOnPool(name) {
+		return refusal.Denied.Errorf("%w on node pool %.128q", acl.Denied(c.route.need), name)
+	}
+	return nil
+}
+
+// poolNamed finds a pool on which the caller holds the route's permission.
 func (c *call) poolNamed(name string) (*nodepool.Pool, error) {
+	if err := c.allowOnPool(name); err != nil {
+		return nil, err
+	}
 	if pool := c.state.PoolNamed(name); pool != nil {
 		return pool, nil
 	}
@@ -40,14 +54,15 @@ func showPool(_ *call, pool *nodepool.Pool) (*api.NodePool, error) { return view
 
 func listPools(c *call, _ state.Table) (listing[nodepool.Pool], error) {
 	l := listByName(c, c.state.Pools, poolName)
+	l.rows = where(l.rows, func(pool *nodepool.Pool) bool { return c.mayOnPool(pool.Name) })
 	l.item, l.whole = shown(view.Pool), shown(view.Pool)
 	return l, nil
 }
 
 func listPoolNodes(c *call, pool *nodepool.Pool) (listing[model.Node], error) {
 	l, err := listNodes(c, state.Nodes)
-	if !c.caller.Can(acl.ReadNode) {
-		return l, errDenied
+	if !c.caller.CanSomewhere(acl.ReadNode) {
+		return l, acl.Denied(acl.ReadNode)
 	}
 	l.rows = where(l.rows, func(n *model.Node) bool { return inPool(pool, n.Pool) })
 	return l, err
@@ -55,13 +70,12 @@ func listPoolNodes(c *call, pool *nodepool.Pool) (listing[model.Node], error) {
 
 // listPoolJobs lists the jobs that name the pool, in every namespace unless one is asked for.
 func listPoolJobs(c *call, pool *nodepool.Pool) (listing[state.JobRecord], error) {
-	in := scope{call: c, need: acl.ListJobs, all: cmp.Or(c.params.Get("namespace"), allNamespaces) == allNamespaces}
-	if ns := c.state.NamespaceNamed(c.params.namespace()); ns != nil {
-		in.only = ns.ID
-	}
+	in, err := c.scopeOf(cmp.Or(c.params.Get("namespace"), allNamespaces), func(ns model.NamespaceID) bool {
+		return c.caller.CanIn(ns, acl.ListJobs) || c.caller.CanIn(ns, acl.ReadJob)
+	})
 	l := c.jobListing(in)
 	l.rows = where(l.rows, func(r *state.JobRecord) bool { return r.Job.Pool == pool.ID })
-	return l, nil
+	return l, err
 }
 
 // poolBody is api.NodePool without its own decoder, which passes over unknown fields.
@@ -79,19 +93,20 @@ func (b *poolBody) setsTTL() bool {
 
 func putPool(c *call, in *poolBody) (nothing, error) {
 	pool := nodepool.Pool{Name: cmp.Or(in.Name, c.name), Description: in.Description, Meta: in.Meta}
-	err := cmp.Or(c.checkName(pool.Name), pool.Validate(), checkMeta(pool.Meta),
+	invalid := cmp.Or(c.checkName(pool.Name), pool.Validate(), checkMeta(pool.Meta),
 		unsupported("SchedulerConfiguration", in.SchedulerConfiguration),
 		unsupported("NodeIdentityTTL", in.setsTTL()))
-	if err != nil {
-		return nothing{}, err
-	}
-	return c.write(&state.PutPool{Pool: pool})
+	return change(c, func(r tenancy.Request) (*state.PutPool, error) {
+		return &state.PutPool{Act: r.Act("node-pool.write", pool.Name, "", nil), Pool: pool}, cmp.Or(c.allowOnPool(pool.Name), invalid)
+	})
 }
 
 func deletePool(c *call) (nothing, error) {
-	pool, err := c.poolNamed(c.name)
-	if err != nil {
-		return nothing{}, err
-	}
-	return c.write(&state.DeletePool{ID: pool.ID})
+	return change(c, func(r tenancy.Request) (*state.DeletePool, error) {
+		pool, err := c.poolNamed(c.name)
+		if err != nil {
+			return nil, err
+		}
+		return &state.DeletePool{Act: r.Act("node-pool.delete", pool.Name, "", nil), ID: pool.ID}, nil
+	})
 }

@@ -8,12 +8,14 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"drover/agent/server"
 	"drover/internal/model"
+	"drover/internal/refusal"
 )
 
 // serversHost stands in a URL for whichever server a client is connected to.
@@ -110,10 +112,10 @@ func sendError(err error) error {
 	return noAnswer{failf(http.StatusBadGateway, "the request was passed on but not answered, so it may have taken effect: %w", err)}
 }
 
-// ask puts a GET with the caller's token to host, and returns nil if it is answered with 200.
-func (c *call) ask(ctx context.Context, host, path string) error {
-	target := url.URL{Scheme: "http", Host: host, Path: path}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+// ask puts a GET with the caller's token to host. If that is answered with 200, it
+// reads the answer into out, unless that is nil.
+func (c *call) ask(ctx context.Context, host, target string, out any) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+host+target, nil)
 	if err != nil {
 		return err
 	}
@@ -123,14 +125,18 @@ func (c *call) ask(ctx context.Context, host, path string) error {
 		return notSent{unavailablef("checking the token: %w", err)}
 	}
 	defer resp.Body.Close()
-	_, _ = io.Copy(io.Discard, resp.Body) // frees the connection for the next request
-	switch resp.StatusCode {
-	case http.StatusOK:
-		return nil
-	case http.StatusForbidden:
-		return errDenied
+	body, err := io.ReadAll(resp.Body)
+	switch {
+	case err != nil:
+		return notSent{unavailablef("checking the token: %w", err)}
+	case resp.StatusCode == http.StatusForbidden:
+		return refusal.Denied.Errorf("%s", body)
+	case resp.StatusCode != http.StatusOK:
+		return notSent{unavailablef("checking the token: the server answered %s", resp.Status)}
+	case out != nil:
+		return json.Unmarshal(body, out)
 	}
-	return notSent{unavailablef("checking the token: the server answered %s", resp.Status)}
+	return nil
 }
 
 // copyBuffers spares each relayed request 32 KiB of garbage.

@@ -9,19 +9,19 @@ import (
 
 // routes is the whole API. A route is answered by the leader unless it says otherwise.
 func routes() []route {
-	return slices.Concat(jobRoutes(), schedulingRoutes(), nodeRoutes(), tenancyRoutes(), clientRoutes(), clusterRoutes())
+	return slices.Concat(jobRoutes(), schedulingRoutes(), nodeRoutes(), tenancyRoutes(), aclRoutes(), loginRoutes(), clientRoutes(), clusterRoutes())
 }
 
 func jobRoutes() []route {
 	return []route{
 		list("GET /v1/jobs", acl.ListJobs, table(state.Jobs), listJobs),
-		send("PUT /v1/jobs", acl.SubmitJob, registerJob),
-		send("PUT /v1/jobs/parse", acl.ParseJob, parseJob).on(anyServer),
+		send("PUT /v1/jobs", acl.RegisterJob, registerJob),
+		send("PUT /v1/jobs/parse", acl.ParseJob, parseJob).or(acl.SubmitJob).on(anyServer),
 		send("PUT /v1/validate/job", acl.ReadJob, validateJob),
 		read("GET /v1/job/{id}", acl.ReadJob, theJob, showJob),
-		send("PUT /v1/job/{id}", acl.SubmitJob, registerJob),
-		do("DELETE /v1/job/{id}", acl.SubmitJob, stopJob),
-		send("PUT /v1/job/{id}/plan", acl.SubmitJob, planJob),
+		send("PUT /v1/job/{id}", acl.RegisterJob, registerJob),
+		do("DELETE /v1/job/{id}", acl.DeregisterJob, stopJob).or(acl.PurgeJob),
+		send("PUT /v1/job/{id}/plan", acl.PlanJob, planJob),
 		read("GET /v1/job/{id}/summary", acl.ReadJob, theJobsActivity, showSummary),
 		read("GET /v1/job/{id}/scale", acl.ReadJob, theJobsActivity, showScale),
 		read("GET /v1/job/{id}/versions", acl.ReadJob, theJob, showVersions),
@@ -44,16 +44,16 @@ func schedulingRoutes() []route {
 		read("GET /v1/evaluations/count", acl.ReadJob, table(state.Evals), countEvals),
 		read("GET /v1/evaluation/{id}", acl.ReadJob, theEval, showEval),
 		list("GET /v1/evaluation/{id}/allocations", acl.ReadJob, theEvalsJob, listEvalAllocs),
-		send("PUT /v1/search", acl.ReadJob, search).on(leaderUnlessStale),
-		handle("GET /v1/event/stream", acl.ReadJob, streamEvents).on(anyServer),
+		send("PUT /v1/search", acl.Known, search).on(leaderUnlessStale),
+		handle("GET /v1/event/stream", acl.Known, streamEvents).on(anyServer),
 	}
 }
 
 func nodeRoutes() []route {
 	return []route{
-		list("GET /v1/nodes", acl.ReadNode, table(state.Nodes), listNodes),
-		read("GET /v1/node/{id}", acl.ReadNode, theNode, showNode),
-		list("GET /v1/node/{id}/allocations", acl.ReadNode, theNodesWork, listNodeAllocs),
+		list("GET /v1/nodes", acl.ReadNode, table(state.Nodes), listNodes).perPool(),
+		read("GET /v1/node/{id}", acl.ReadNode, theNode, showNode).perPool(),
+		list("GET /v1/node/{id}/allocations", acl.ReadNode, theNodesWork, listNodeAllocs).perPool(),
 		send("PUT /v1/node/{id}/drain", acl.WriteNode, drainNode),
 		send("PUT /v1/node/{id}/eligibility", acl.WriteNode, setEligibility),
 		do("PUT /v1/node/{id}/purge", acl.WriteNode, purgeNode),
@@ -65,11 +65,13 @@ func nodeRoutes() []route {
 
 func tenancyRoutes() []route {
 	return []route{
-		list("GET /v1/namespaces", acl.ReadNamespace, table(state.Namespaces), listNamespaces),
+		list("GET /v1/namespaces", acl.Known, rightsOver(state.Namespaces), listNamespaces),
 		send("PUT /v1/namespace", acl.ManageNamespaces, putNamespace),
-		read("GET /v1/namespace/{name...}", acl.ReadNamespace, theNamespace, showNamespace),
+		read("GET /v1/namespace/{name...}", acl.Known, theNamespace, showNamespace),
 		send("PUT /v1/namespace/{name...}", acl.ManageNamespaces, putNamespace),
 		do("DELETE /v1/namespace/{name...}", acl.ManageNamespaces, deleteNamespace),
+		send("PUT /v1/namespaces/move", acl.ManageNamespaces, moveNamespace),
+		do("PUT /v1/namespaces/unalias", acl.ManageNamespaces, unalias),
 		list("GET /v1/node/pools", acl.ReadPool, table(state.Pools), listPools),
 		send("PUT /v1/node/pools", acl.WritePool, putPool),
 		read("GET /v1/node/pool/{name}", acl.ReadPool, thePool(state.Pools), showPool),
@@ -80,6 +82,14 @@ func tenancyRoutes() []route {
 	}
 }
 
+func aclRoutes() []route {
+	return append(withACLs(
+		send("PUT /v1/acl/bootstrap", acl.Public, bootstrapACL),
+	),
+		do("GET /v1/acl/token/self", acl.Known, showOwnToken),
+	)
+}
+
 func clientRoutes() []route {
 	return []route{
 		handle("GET /v1/client/fs/ls/{id}", acl.ReadFS, askAllocsNode),
@@ -87,12 +97,12 @@ func clientRoutes() []route {
 		handle("GET /v1/client/fs/cat/{id}", acl.ReadFS, askAllocsNode),
 		handle("GET /v1/client/fs/readat/{id}", acl.ReadFS, askAllocsNode),
 		handle("GET /v1/client/fs/stream/{id}", acl.ReadFS, askAllocsNode),
-		handle("GET /v1/client/fs/logs/{id}", acl.ReadLogs, askAllocsNode),
+		handle("GET /v1/client/fs/logs/{id}", acl.ReadLogs, askAllocsNode).or(acl.ReadFS),
 		handle("GET /v1/client/allocation/{id}/stats", acl.ReadJob, askAllocsNode),
 		handle("PUT /v1/client/allocation/{id}/restart", acl.AllocLifecycle, askAllocsNode),
 		handle("PUT /v1/client/allocation/{id}/signal", acl.AllocLifecycle, askAllocsNode),
-		handle("GET /v1/client/allocation/{id}/gc", acl.SubmitJob, askAllocsNode),
-		handle("PUT /v1/client/allocation/{id}/gc", acl.SubmitJob, askAllocsNode),
+		handle("GET /v1/client/allocation/{id}/gc", acl.GCAllocation, askAllocsNode),
+		handle("PUT /v1/client/allocation/{id}/gc", acl.GCAllocation, askAllocsNode),
 		read("GET /v1/client/allocation/{id}/checks", acl.ReadJob, theAlloc, noChecks),
 		handle("GET /v1/client/stats", acl.ReadNode, askNode).on(namedNode),
 		handle("GET /v1/client/metadata", acl.ReadNode, askNode).on(namedNode),
@@ -121,7 +131,5 @@ func clusterRoutes() []route {
 		handle("GET /v1/operator/snapshot", acl.SaveSnapshot, saveSnapshot).on(leaderUnlessStale),
 		do("PUT /v1/operator/snapshot", acl.Management, restoreSnapshot).unbuffered(),
 		do("PUT /v1/system/gc", acl.CollectGarbage, collectGarbage),
-		send("PUT /v1/acl/bootstrap", acl.Public, bootstrapACL),
-		do("GET /v1/acl/token/self", acl.Public, showOwnToken),
 	}
 }

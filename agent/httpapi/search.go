@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/nomad/api/contexts"
@@ -16,10 +17,22 @@ import (
 
 const maxMatches = 20
 
+// contextRights is what it takes to search one kind of object. A search of all shows those that the caller may.
+var contextRights = map[contexts.Context][]acl.Permission{
+	contexts.Jobs: {acl.ListJobs, acl.ReadJob}, contexts.Allocs: {acl.ReadJob}, contexts.Evals: {acl.ReadJob},
+	contexts.Nodes: {acl.ReadNode}, contexts.NodePools: {acl.ReadPool},
+}
+
 func search(c *call, in *api.SearchRequest) (*api.SearchResponse, error) {
-	within, err := c.scope()
-	if err != nil {
-		return nil, err
+	name := c.params.namespace()
+	if strings.HasSuffix(name, subtreeSuffix) {
+		return nil, errSubtreeWithPrefix
+	}
+	within, _ := c.scopeOf(name, func(ns model.NamespaceID) bool { return c.caller.CanIn(ns, acl.ReadJob) })
+	if needs, single := contextRights[in.Context]; single {
+		if err := c.needSomeOf(name, needs...); err != nil {
+			return nil, err
+		}
 	}
 	found := c.matches(within, in.Prefix)
 	if in.Context != contexts.All && found[in.Context] == nil {
@@ -49,7 +62,9 @@ func firstMatches(names iter.Seq[string]) (first []string, truncated bool) {
 // matches yields, for each kind of object, the names with a prefix that the caller may see.
 func (c *call) matches(in scope, prefix string) map[contexts.Context]iter.Seq[string] {
 	s, caller := c.state, c.caller
-	jobs := each(in.namespaces(""), func(ns *namespace.Namespace) iter.Seq[*state.JobRecord] { return c.jobsIn(ns, prefix, "") })
+	listed := in
+	listed.may = func(ns model.NamespaceID) bool { return in.may(ns) || caller.CanIn(ns, acl.ListJobs) }
+	jobs := each(listed.namespaces(""), func(ns *namespace.Namespace) iter.Seq[*state.JobRecord] { return c.jobsIn(ns, prefix, "") })
 	return map[contexts.Context]iter.Seq[string]{
 		contexts.Jobs: names(jobs, func(r *state.JobRecord) (string, bool) { return r.Job.ID, true }),
 		contexts.Allocs: names(byID(s.Allocs, allocID, prefix, model.ID{}), func(a *model.Allocation) (string, bool) {
@@ -59,13 +74,13 @@ func (c *call) matches(in scope, prefix string) map[contexts.Context]iter.Seq[st
 			return e.ID.String(), in.has(e.Job.Namespace)
 		}),
 		contexts.Nodes: names(byID(s.Nodes, nodeID, prefix, model.ID{}), func(n *model.Node) (string, bool) {
-			return n.ID.String(), caller.Can(acl.ReadNode)
+			return n.ID.String(), c.seesNode(n)
 		}),
 		contexts.Namespaces: names(byName(s.Namespaces, namespaceName, prefix, ""), func(ns *namespace.Namespace) (string, bool) {
-			return ns.Name, caller.CanIn(ns.ID, acl.ReadNamespace)
+			return ns.Name, caller.Sees(ns)
 		}),
 		contexts.NodePools: names(byName(s.Pools, poolName, prefix, ""), func(pool *nodepool.Pool) (string, bool) {
-			return pool.Name, caller.Can(acl.ReadPool)
+			return pool.Name, caller.OnPool(pool.Name).Has(acl.ReadPool)
 		}),
 	}
 }

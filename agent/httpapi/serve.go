@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,8 @@ type call struct {
 	// refresh sets these together.
 	state  *state.Snapshot
 	view   *view.View
-	caller acl.Caller
+	caller *acl.Caller
+	now    model.Time
 
 	// deposed is closed once this server may no longer lead. It is nil for a call that needs no leader.
 	deposed <-chan struct{}
@@ -78,21 +80,22 @@ func (c *call) run() (err error) {
 	if c.config.Server == nil {
 		return c.runOnClient()
 	}
-	if err := c.authenticate(); err != nil {
+	stale := c.params.flag("stale")
+	c.params.flag("pretty") // a bad value must be refused before anything is written
+	local := c.route.place == anyServer || c.route.place == thisAgent || c.route.place == leaderUnlessStale && stale
+	if err := c.authenticate(local); err != nil {
 		return err
 	}
-	if err := c.checkRegion(c.params.Get("region")); err != nil {
+	if c.route.aclsOnly && !c.config.ACL {
+		return refusal.Invalid.Errorf("ACL support disabled")
+	}
+	if err := cmp.Or(c.params.err, c.checkRegion(c.params.Get("region"))); err != nil {
 		return err
 	}
 	if err := c.readBody(); err != nil {
 		return err
 	}
-	stale := c.params.flag("stale")
-	c.params.flag("pretty") // a bad value must be refused before anything is written
-	if c.params.err != nil {
-		return c.params.err
-	}
-	if p := c.route.place; p == anyServer || p == thisAgent || p == leaderUnlessStale && stale {
+	if local {
 		return c.route.serve(c)
 	}
 	return c.viaLeader(c.serveAsLeader, c.forward)
@@ -106,12 +109,13 @@ func (c *call) serveAsLeader() error {
 }
 
 // runOnClient serves an agent that has no state, and so cannot judge a token.
+// The metrics, which need less than agent:read, ask the servers for themselves.
 func (c *call) runOnClient() error {
 	if c.route.place != thisAgent {
 		return c.retrying(func(time.Time) error { return c.relay(c.ctx, c.upstream, serversHost, c.r.Body) })
 	}
-	if c.route.need != acl.Public {
-		if err := c.ask(c.ctx, serversHost, "/v1/agent/self"); err != nil {
+	if c.route.need == acl.ReadAgent {
+		if err := c.ask(c.ctx, serversHost, "/v1/agent/self", nil); err != nil {
 			return err
 		}
 	}
@@ -139,15 +143,9 @@ func (c *call) apply(tenant model.NamespaceID, command state.Command) (uint64, e
 	return index, nil
 }
 
-// write commits a change to the cluster, for an endpoint that answers with no body.
-func (c *call) write(command state.Command) (nothing, error) {
-	_, err := c.apply(0, command)
-	return nothing{}, err
-}
-
 func (c *call) look() {
 	c.state = c.config.Server.State().Snapshot()
-	c.view = view.Of(c.state)
+	c.view, c.now = view.Of(c.state), model.Now()
 }
 
 // id returns the ID in the path. A malformed one names no object of its kind.

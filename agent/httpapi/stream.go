@@ -14,6 +14,7 @@ import (
 
 	"drover/acl"
 	"drover/agent/httpapi/events"
+	"drover/internal/model"
 	"drover/internal/refusal"
 )
 
@@ -23,12 +24,13 @@ const (
 	anyKey         = "*"
 )
 
-// topicRights is what it takes to see an event of each topic. Drover has no
+// topicRights is what it takes to ask for each topic. Drover has no
 // deployments or services, but tools subscribe to them together with the rest.
 var topicRights = map[api.Topic]acl.Permission{
 	api.TopicJob: acl.ReadJob, api.TopicAllocation: acl.ReadJob, api.TopicEvaluation: acl.ReadJob,
 	api.TopicDeployment: acl.ReadJob, api.TopicService: acl.ReadJob,
-	api.TopicNode: acl.ReadNode, api.TopicNodePool: acl.ReadPool,
+	api.TopicNode: acl.ReadNode, api.TopicNodePool: acl.ReadPool, events.TopicNamespace: acl.Known,
+	api.TopicAll: acl.ReadJob,
 }
 
 // interest is one ?topic=TOPIC:KEY.
@@ -52,8 +54,8 @@ func parseTopics(topics []string) ([]interest, error) {
 	for _, text := range topics {
 		name, key, _ := strings.Cut(text, ":")
 		topic := api.Topic(name)
-		if topic != api.TopicAll && topicRights[topic] == "" {
-			return nil, refusal.Invalid.Errorf("topic %.64q is not supported by Drover: use Job, Allocation, Evaluation, Node, NodePool or *", name)
+		if _, known := topicRights[topic]; !known {
+			return nil, refusal.Invalid.Errorf("topic %.64q is not supported by Drover: use Job, Allocation, Evaluation, Node, NodePool, Namespace or *", name)
 		}
 		interests = append(interests, interest{topic, cmp.Or(key, anyKey)})
 	}
@@ -64,6 +66,7 @@ func parseTopics(topics []string) ([]interest, error) {
 type stream struct {
 	*call
 	interests []interest
+	in        scope
 	out       *bufio.Writer
 }
 
@@ -75,9 +78,11 @@ func streamEvents(c *call) error {
 		return refusal.NotFound.Errorf("the event stream is turned off on this server")
 	}
 	interests, err := parseTopics(c.params.Values["topic"])
-	_, denied := c.scope()
+	rights := c.watchRights()
+	defer rights.stop()
+	s := &stream{call: c, interests: interests, out: bufio.NewWriter(impatient{c.w})}
 	reader := c.config.Events.From(c.params.number("index"))
-	if err := cmp.Or(err, denied, c.params.err); err != nil {
+	if err := cmp.Or(err, s.authorise(), c.params.err); err != nil {
 		return err
 	}
 	batch, err := reader.Read()
@@ -86,7 +91,6 @@ func streamEvents(c *call) error {
 	}
 	c.w.Header().Set("Content-Type", "application/json")
 	c.w.WriteHeader(http.StatusOK)
-	s := stream{c, interests, bufio.NewWriter(impatient{c.w})}
 	heartbeat := time.NewTicker(heartbeatEvery)
 	defer heartbeat.Stop()
 	for {
@@ -95,22 +99,38 @@ func streamEvents(c *call) error {
 		}
 		select {
 		case <-batch.More:
+		case <-rights.changed:
+		case <-c.lapse():
 		case <-heartbeat.C:
 			s.put("{}\n")
 		case <-c.ctx.Done():
 			return nil
 		}
 		batch, err = reader.Read()
-		if err := cmp.Or(err, c.refresh()); err != nil {
+		if err := cmp.Or(err, s.authorise()); err != nil {
 			return s.end(err)
 		}
 	}
 }
 
-// put ignores errors, which the buffer keeps for flush.
-func (s stream) put(text string) { _, _ = s.out.WriteString(text) }
+// authorise judges the reader by the latest state, and finds where its namespaces are now.
+func (s *stream) authorise() (err error) {
+	if err := s.refresh(); err != nil {
+		return err
+	}
+	for _, i := range s.interests {
+		if err := s.needSomeOf(s.params.namespace(), topicRights[i.topic]); err != nil {
+			return err
+		}
+	}
+	s.in, err = s.scopeOf(s.params.namespace(), func(ns model.NamespaceID) bool { return s.caller.CanIn(ns, acl.ReadJob) })
+	return err
+}
 
-func (s stream) flush() error {
+// put ignores errors, which the buffer keeps for flush.
+func (s *stream) put(text string) { _, _ = s.out.WriteString(text) }
+
+func (s *stream) flush() error {
 	if err := s.out.Flush(); err != nil {
 		return err
 	}
@@ -120,7 +140,7 @@ func (s stream) flush() error {
 	return nil
 }
 
-func (s stream) end(cause error) error {
+func (s *stream) end(cause error) error {
 	if err := json.MarshalWrite(s.out, lastFrame{cause.Error()}, compact); err != nil {
 		return err
 	}
@@ -130,7 +150,7 @@ func (s stream) end(cause error) error {
 
 // send writes one line for each index that has events of interest. A line is
 // written piece by piece, since one log entry can make thousands of events.
-func (s stream) send(batch events.Batch) error {
+func (s *stream) send(batch events.Batch) error {
 	var open uint64
 	for e := range where(batch.Events(), s.wants) {
 		switch open {
@@ -144,6 +164,9 @@ func (s stream) send(batch events.Batch) error {
 		open = e.Index
 		if err := e.Render(); err != nil {
 			return err
+		}
+		if node := e.Payload.Node; node != nil {
+			s.hideDrainer(node.LastDrain)
 		}
 		if err := json.MarshalWrite(s.out, e, compact); err != nil {
 			return err
@@ -161,13 +184,18 @@ func frameStart(index uint64) string {
 	return `{"Index":` + strconv.FormatUint(index, 10) + `,"Events":[`
 }
 
-func (s stream) wants(e *events.Event) bool {
+func (s *stream) wants(e *events.Event) bool {
 	if !slices.ContainsFunc(s.interests, func(i interest) bool { return i.matches(e) }) {
 		return false
 	}
-	if e.Owner == 0 {
-		return s.caller.Can(topicRights[e.Topic])
+	switch e.Topic {
+	case api.TopicNode:
+		return s.caller.Can(acl.ReadNode) || e.Pool != "" && s.caller.SeesNodesOf(e.Pool)
+	case api.TopicNodePool:
+		return s.caller.OnPool(e.Pool).Has(acl.ReadPool)
+	case events.TopicNamespace:
+		ns := s.state.Namespace(e.Owner)
+		return s.in.covers(e.Owner) && (s.caller.IsManagement() || ns != nil && s.caller.Sees(ns))
 	}
-	asked := s.params.namespace()
-	return (asked == allNamespaces || asked == e.Namespace) && s.caller.CanIn(e.Owner, topicRights[e.Topic])
+	return s.in.has(e.Owner)
 }

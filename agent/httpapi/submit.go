@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"drover/acl"
 	"drover/internal/compile"
 	"drover/internal/jobspec"
 	"drover/internal/model"
@@ -28,13 +29,13 @@ func (c *call) admit(job *api.Job, in api.WriteRequest) (compile.Options, error)
 	switch {
 	case err != nil:
 		return compile.Options{}, err
-	case ns == 0:
+	case ns.ID == 0:
 		return compile.Options{}, refusal.Invalid.Errorf("job %.64q is in nonexistent namespace %.64q", deref(job.ID), name)
 	case c.name != "" && c.name != deref(job.ID):
 		return compile.Options{}, refusal.Invalid.Errorf("the job's ID %.64q does not match %.64q in the path", deref(job.ID), c.name)
 	}
 	return compile.Options{
-		Namespace: ns, NamespaceName: name, Region: c.config.Server.Region(), Pool: c.poolID,
+		Namespace: ns.ID, NamespaceName: ns.Name, Region: c.config.Server.Region(), Pool: c.poolID,
 		Simulated: c.state.HasSimulatedNodes(), MaxCount: c.config.MaxJobCount,
 	}, c.checkRegion(in.Region)
 }
@@ -152,11 +153,15 @@ func stopJob(c *call) (*written, error) {
 	if err != nil {
 		return nil, err
 	}
+	purge := c.params.flag("purge")
+	if purge && !c.caller.In(c.state.Locate(c.params.namespace())).Has(acl.PurgeJob) {
+		return nil, acl.DeniedIn(c.params.namespace(), acl.PurgeJob)
+	}
 	priority := c.params.number("eval_priority")
 	if priority > maxPriority {
 		c.params.refuse("eval_priority", fmt.Sprint("1 to ", maxPriority))
 	}
-	command := &state.StopJob{Job: key, Purge: c.params.flag("purge"), Eval: model.NewID(), EvalPriority: int(priority)}
+	command := &state.StopJob{Job: key, Purge: purge, Eval: model.NewID(), EvalPriority: int(priority)}
 	return c.schedule(key.Namespace, command, command.Eval)
 }
 

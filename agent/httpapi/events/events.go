@@ -9,8 +9,12 @@ import (
 	"drover/internal/model"
 	"drover/internal/state"
 	"drover/internal/wire/rest"
+	"drover/namespace"
 	"drover/nodepool"
 )
+
+// TopicNamespace is Drover's own.
+const TopicNamespace api.Topic = "Namespace"
 
 // Event is one change to one object.
 type Event struct {
@@ -23,7 +27,9 @@ type Event struct {
 	Payload    Payload
 
 	// Owner is the object's namespace, or 0 if it belongs to the cluster.
-	Owner  model.NamespaceID `json:"-"`
+	Owner model.NamespaceID `json:"-"`
+	// Pool names a node pool, or a node's.
+	Pool   string `json:"-"`
 	render func() (Payload, error)
 }
 
@@ -34,6 +40,7 @@ type Payload struct {
 	Evaluation *api.Evaluation `json:",omitempty"`
 	Node       *rest.Node      `json:",omitempty"`
 	NodePool   *api.NodePool   `json:",omitempty"`
+	Namespace  *rest.Namespace `json:",omitempty"`
 	Deleted    bool            `json:",omitempty"`
 }
 
@@ -57,7 +64,7 @@ func (b Batch) Events() iter.Seq[*Event] {
 				e.Index, e.Namespace = entry.Index, t.NamespaceName(e.Owner)
 				return yield(e)
 			}
-			more := tell(entry.Pools, t.pool, emit) && tell(entry.Nodes, t.node, emit) &&
+			more := tell(entry.Namespaces, t.namespace, emit) && tell(entry.Pools, t.pool, emit) && tell(entry.Nodes, t.node, emit) &&
 				tell(entry.Jobs, t.job, emit) && tell(entry.Evals, t.eval, emit) && tell(entry.Allocs, t.alloc, emit)
 			if !more {
 				return
@@ -136,7 +143,7 @@ func (t teller) eval(c state.Change[model.Evaluation]) *Event {
 }
 
 func (t teller) node(c state.Change[model.Node]) *Event {
-	e := &Event{Topic: api.TopicNode, Key: c.Row().ID.String()}
+	e := &Event{Topic: api.TopicNode, Key: c.Row().ID.String(), Pool: t.PoolName(c.Row().Pool)}
 	switch was, now := c.Old, c.New; {
 	case now == nil:
 		e.Type = "NodeDeregistration"
@@ -154,10 +161,25 @@ func (t teller) node(c state.Change[model.Node]) *Event {
 }
 
 func (teller) pool(c state.Change[nodepool.Pool]) *Event {
-	e := &Event{Topic: api.TopicNodePool, Type: "NodePoolUpserted", Key: c.Row().Name}
+	e := &Event{Topic: api.TopicNodePool, Type: "NodePoolUpserted", Key: c.Row().Name, Pool: c.Row().Name}
 	if c.New == nil {
 		e.Type = "NodePoolDeleted"
 	}
 	e.render = func() (Payload, error) { return Payload{NodePool: view.Pool(c.Row()), Deleted: c.New == nil}, nil }
+	return e
+}
+
+// namespace uses the present name, since one from before a move would tell of the old parent.
+func (t teller) namespace(c state.Change[namespace.Namespace]) *Event {
+	id := c.Row().ID
+	e := &Event{Topic: TopicNamespace, Type: "NamespaceUpserted", Key: t.NamespaceName(id), Owner: id}
+	if c.New == nil {
+		e.Type = "NamespaceDeleted"
+	}
+	e.render = func() (Payload, error) {
+		out := view.Namespace(c.Row())
+		out.Name = e.Key
+		return Payload{Namespace: out, Deleted: c.New == nil}, nil
+	}
 	return e
 }

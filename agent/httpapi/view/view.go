@@ -45,13 +45,6 @@ func (v *View) PoolName(id model.PoolID) string {
 	return ""
 }
 
-// Namespace renders a namespace.
-func Namespace(ns *namespace.Namespace) *api.Namespace {
-	return &api.Namespace{
-		Name: ns.Name, Description: ns.Description, Meta: ns.Meta, CreateIndex: uint64(ns.ID), ModifyIndex: ns.ModifyIndex,
-	}
-}
-
 // Pool renders a node pool.
 func Pool(pool *nodepool.Pool) *api.NodePool {
 	return &api.NodePool{

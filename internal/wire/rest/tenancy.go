@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/nomad/api"
 )
 
@@ -23,6 +25,12 @@ func (p Patch[T]) IsZero() bool { return !p.Given }
 
 // MarshalJSON writes the value.
 func (p Patch[T]) MarshalJSON() ([]byte, error) { return json.Marshal(p.Value) }
+
+// UnmarshalJSONFrom is UnmarshalJSON for the API, whose decoder refuses unknown fields.
+func (p *Patch[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	*p = Patch[T]{Given: true}
+	return jsonv2.UnmarshalDecode(dec, &p.Value)
+}
 
 // UnmarshalJSON reads the value, or null.
 func (p *Patch[T]) UnmarshalJSON(data []byte) error {
@@ -98,17 +106,6 @@ type MoveResponse struct {
 type AccessChange struct {
 	Kind, Name   string // policy or token
 	Capabilities []string
-}
-
-// ACLToken is the body of PUT /v1/acl/token, and answers the GETs, whose lists take ?scope=.
-// DELETE /v1/acl/token/{accessor} takes ?descendants=true.
-type ACLToken struct {
-	api.ACLToken
-	Scope string `json:",omitempty"` // when creating, empty takes the default
-
-	// These are only read.
-	Issuer     string `json:",omitempty"`
-	AuthMethod string `json:",omitempty"`
 }
 
 // PolicyResponse answers PUT /v1/acl/policy/{name}.
