@@ -246,17 +246,19 @@ func (b *browserTest) visit(infoSubject string) Callback {
 	if !strings.Contains(address, "code_challenge=") {
 		b.Errorf("no PKCE in %s", address)
 	}
-	resp := must(http.DefaultTransport.RoundTrip(httptest.NewRequest(http.MethodGet, address, nil)))
+	resp, err := http.DefaultTransport.RoundTrip(httptest.NewRequest(http.MethodGet, address, nil))
+	if err != nil {
+		b.Fatal(err)
+	}
 	defer resp.Body.Close()
 	query := must(resp.Location()).Query()
 	return Callback{State: query.Get("state"), Code: query.Get("code")}
 }
 
-func (b *browserTest) refused(what string, f Flow, back Callback, want string) error {
+func (b *browserTest) refused(what string, f Flow, back Callback, want string) {
 	b.Helper()
 	_, err := b.Complete(b.Context(), b.method, f, back)
 	wantError(b.T, what, err, want)
-	return err
 }
 
 func TestOIDC(t *testing.T) {
@@ -301,8 +303,9 @@ func TestOIDCNonceTiesTheCodeToItsLogin(t *testing.T) {
 func TestOIDCErrorHoldsNoSecret(t *testing.T) {
 	b := newBrowserTest(t)
 	wantError(t, "sealing", b.SealSecret(b.method, nil, "mistyped"), "")
-	if err := b.refused("a wrong secret", flow, b.visit("ada"), "invalid_client"); err != nil && strings.Contains(err.Error(), "mistyped") {
-		t.Error(err)
+	_, err := b.Complete(t.Context(), b.method, flow, b.visit("ada"))
+	if err == nil || err.Error() != "exchanging the code: invalid_client" {
+		t.Errorf("got %v", err)
 	}
 }
 
