@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/namespace"
 )
@@ -135,7 +134,8 @@ func namespaces(r *Rules) []Rule { return r.Namespaces }
 func hasRule(policies []*Policy, from *Policy, kind func(*Rules) []Rule, rule *Rule, deny bool) bool {
 	return slices.ContainsFunc(policies, func(p *Policy) bool {
 		return p.ID == from.ID && slices.ContainsFunc(kind(&p.Rules), func(r Rule) bool {
-			return r.Pattern == rule.Pattern && r.Namespace == rule.Namespace && (r.Deny || !deny)
+			byID := rule.Namespace != 0 && !deny // a move changes the pattern, which only a deny goes by
+			return r.Namespace == rule.Namespace && (byID || r.Pattern == rule.Pattern) && (r.Deny || !deny)
 		})
 	})
 }
@@ -145,159 +145,71 @@ func (c *Caller) checkRule(scope *namespace.Namespace, policy *Policy, rule *Rul
 	if need.Empty() {
 		return nil
 	}
-	// What matches by name can come to match anywhere, as namespaces come and go.
-	targets := []*namespace.Namespace{scope}
-	if rule.Namespace != 0 {
-		targets = []*namespace.Namespace{c.dir.Namespace(rule.Namespace)}
-		if targets[0] == nil || !targets[0].Within(policy.Owner) {
-			targets = nil // only a move, which is a grant of its own, brings it back
-		}
-		if named := c.dir.Locate(rule.Pattern); rule.Deny && named.Within(policy.Owner) {
-			targets = append(targets, named)
-		}
+	toHost := scope == nil && policy.Owner == 0 && need.Has(RegisterJob) // see Confined
+	if toHost {
+		// A delegate can lift an owned deny, so that closes no way to the host.
+		with = slices.DeleteFunc(slices.Clone(with), func(p *Policy) bool { return p.Owner != 0 })
 	}
-	for _, at := range targets {
-		if scope != nil && !at.Within(scope.ID) {
-			if at.ID == 0 || !scope.Within(at.ID) {
-				continue
-			}
-			at = scope
+	for _, at := range c.reach(scope, policy, rule) {
+		lack := c.lacks(at, need, with)
+		if lack == "" && toHost && at != nil && c.Confined(at) {
+			lack = "is a way to the host on a token with no scope, while your own right to submit jobs there is delegated"
 		}
-		if lack := c.lacks(at, need, with); lack != "" {
-			return deniedGrant(fmt.Sprintf("the rule for namespace %q", rule.Pattern), lack, why)
+		if lack == "" {
+			continue
 		}
+		if !c.SeesPolicy(policy) {
+			return deniedGrant("a rule of a policy that you may not read", lack, why)
+		}
+		return deniedGrant(fmt.Sprintf("the rule for namespace %q", rule.Pattern), lack, why)
 	}
 	return nil
 }
 
-// CheckSubtree says why the caller cannot be shown to hold need in all of a
-// subtree, present and future. With nil it is every namespace.
-func (c *Caller) CheckSubtree(root *namespace.Namespace, need Set, why string) error {
-	lack := c.lacks(root, need, nil)
-	if lack == "" {
+// reach returns the subtrees of scope in which a rule may apply. nil is every namespace.
+// What only a move would bring within reach is left out, since a move is a grant of its own.
+func (c *Caller) reach(scope *namespace.Namespace, policy *Policy, rule *Rule) (roots []*namespace.Namespace) {
+	if rule.Namespace == 0 {
+		// What matches by name can come to match anywhere, as namespaces come and go.
+		if scope == nil || overlaps(rule.Pattern, scope.Name) {
+			return []*namespace.Namespace{scope}
+		}
 		return nil
 	}
-	where := "every namespace"
-	if root != nil && c.Sees(root) {
-		where = fmt.Sprintf("namespace %q", root.Name)
-	} else if root != nil {
-		where = "that namespace"
+	targets := []*namespace.Namespace{c.dir.Namespace(rule.Namespace)}
+	if rule.Deny {
+		targets = append(targets, c.literal(rule.Pattern))
 	}
-	return deniedGrant("this, in "+where+",", lack, why)
+	for _, at := range targets {
+		switch {
+		case at == nil || !at.Within(policy.Owner):
+		case scope == nil || at.Within(scope.ID):
+			roots = append(roots, at)
+		case namespace.Covers(at.Name, scope.Name):
+			roots = append(roots, scope)
+		}
+	}
+	return roots
 }
 
-func deniedGrant(what, lack, why string) error {
-	if why != "" {
-		why = "; " + why
-	}
-	return refusal.Denied.Errorf("Permission denied: no one grants what they do not hold, and %s %s%s", what, lack, why)
+// overlaps reports whether a pattern may match name, or something above or below it.
+func overlaps(pattern, name string) bool {
+	depth := min(depthOf(pattern), depthOf(name))
+	pattern, _ = upTo(pattern, depth)
+	name, _ = upTo(name, depth)
+	_, ok := rankOf(pattern, name)
+	return ok
 }
 
-// lacks says how the caller falls short of need in a subtree, or returns "".
-func (c *Caller) lacks(root *namespace.Namespace, need Set, with []*Policy) string {
-	if c.all {
-		return ""
+// literal is Locate without aliases, which rules do not follow: an old name can be freed and used again.
+func (c *Caller) literal(name string) *namespace.Namespace {
+	if ns := c.dir.Locate(name); ns.Name == name {
+		return ns
 	}
-	if root == nil {
-		if missing := need.Without(c.inEveryTop()); !missing.Empty() {
-			return fmt.Sprintf("needs %s in every namespace that there may ever be", missing)
-		}
-	} else if missing := need.Without(c.In(root)); !missing.Empty() {
-		return fmt.Sprintf("needs %s", missing)
+	var parent *namespace.Namespace
+	above, segment := namespace.Split(name)
+	if above != "" {
+		parent = c.literal(above)
 	}
-	for _, policy := range c.policies {
-		for i := range policy.Rules.Namespaces {
-			if rule := &policy.Rules.Namespaces[i]; rule.Deny && c.deniesBelow(root, policy, rule, with) {
-				return fmt.Sprintf("reaches what your own rule for %q denies you", rule.Pattern)
-			}
-		}
-	}
-	return ""
-}
-
-// deniesBelow reports whether one of the caller's denies may apply under root, in a
-// place that no exact deny among with closes to the grantee too.
-func (c *Caller) deniesBelow(root *namespace.Namespace, policy *Policy, rule *Rule, with []*Policy) bool {
-	open := func(ns *namespace.Namespace) bool {
-		if ns == nil || !ns.Within(policy.Owner) || root != nil && !namespace.Covers(root.Name, ns.Name) {
-			return false
-		}
-		for m := range matches(with, ns) {
-			if m.rule.Deny && m.rank == exact {
-				return false
-			}
-		}
-		return true
-	}
-	if isGlob(rule.Pattern) {
-		if root == nil {
-			return true
-		}
-		top, deep := upTo(rule.Pattern, len(root.Path))
-		_, ok := rankOf(top, root.Name)
-		return deep && ok && top != rule.Pattern
-	}
-	// The name as written, with no ID, is what a namespace made there later would be.
-	named := *c.dir.Locate(rule.Pattern)
-	named.Path = append(slices.Clone(named.Path[:len(named.Path)-1]), 0)
-	return open(c.dir.Namespace(rule.Namespace)) || open(&named)
-}
-
-// inEveryTop returns what the caller holds in any top-level namespace there could
-// be, denies aside: what * gives, and each rule that may displace it gives too.
-func (c *Caller) inEveryTop() Set {
-	if c.scope != 0 {
-		return Set{}
-	}
-	type subject struct {
-		pattern string
-		id      model.NamespaceID
-	}
-	byRule := map[subject]Set{{pattern: "*"}: {}}
-	for _, policy := range c.policies {
-		for _, rule := range policy.Rules.Namespaces {
-			key, top := subject{pattern: rule.Pattern}, depthOf(rule.Pattern) == 1
-			if rule.Namespace != 0 {
-				ns := c.dir.Namespace(rule.Namespace)
-				key, top = subject{id: rule.Namespace}, ns != nil && len(ns.Path) == 1
-			}
-			if top && policy.Owner == 0 && !rule.Deny {
-				byRule[key] = byRule[key].Or(rule.Grant)
-			}
-		}
-	}
-	held := Admin
-	for _, grant := range byRule {
-		held = held.And(grant)
-	}
-	return held.Or(c.cluster.everywhere()).Without(c.lapsed)
-}
-
-func (c *Caller) checkCluster(need Set) error {
-	if missing := need.Without(c.cluster); !missing.Empty() {
-		return deniedGrant("this", "needs "+missing.String(), "")
-	}
-	if implied := need.everywhere(); !implied.Empty() {
-		return c.CheckSubtree(nil, implied, "")
-	}
-	return nil
-}
-
-// checkNamed checks that the caller holds need on every pool or host volume that pattern matches.
-func (c *Caller) checkNamed(pattern string, kind func(*Rules) []Rule, need Set) error {
-	var held Set
-	if c.scope == 0 {
-		held = c.onNamed(pattern, kind) // a * in it is matched only by a *
-	}
-	for _, policy := range c.policies {
-		for _, rule := range kind(&policy.Rules) {
-			if isGlob(pattern) { // any rule may be the closest for some name
-				held = held.And(c.onNamed(rule.Pattern, kind))
-			}
-		}
-	}
-	if missing := need.Without(held); !missing.Empty() {
-		return deniedGrant(fmt.Sprintf("the rule for %q", pattern), "needs "+missing.String(), "")
-	}
-	return nil
+	return parent.Child(segment)
 }

@@ -47,7 +47,7 @@ type Rule struct {
 	// Namespace is what Pattern named when the policy was written. The rule follows
 	// that namespace when it moves and grants nothing once it is deleted, though a
 	// deny goes on holding for the name too. It is 0 for a glob, and for a name that
-	// did not exist: that one matches by name until its namespace moves or is deleted.
+	// did not exist: that one matches by name, and is tied to the first namespace to take it.
 	Namespace model.NamespaceID
 	Grant     Set
 	Deny      bool
@@ -151,6 +151,7 @@ type BindingRule struct {
 	Type        BindType
 	Name        string   // as written; it may hold ${value.CLAIM}
 	Target      model.ID // what Name named when written; zero if it is looked up at each login
+	OwnerName   string   // what Owner was called when Name was written, so that a template follows its moves
 	Issuance
 
 	CreateTime  model.Time

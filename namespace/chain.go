@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -107,6 +108,25 @@ func (c Chain) MaxTokenTTL() (ttl time.Duration, setBy string) {
 type Openings struct {
 	RawExec, Privileged, SystemJobs string
 	HostVolumes                     map[string]string
+}
+
+// Beyond returns a way that is open in o and in neither a nor b, or "".
+func (o Openings) Beyond(a, b Openings) string {
+	switch {
+	case o.RawExec != "" && a.RawExec+b.RawExec == "":
+		return model.RawExecDriver
+	case o.Privileged != "" && a.Privileged+b.Privileged == "":
+		return "privileged"
+	case o.SystemJobs != "" && a.SystemJobs+b.SystemJobs == "":
+		return "system_jobs"
+	}
+	for volume := range o.HostVolumes {
+		covered := func(by Openings) bool { return matchesAny(slices.Collect(maps.Keys(by.HostVolumes)), volume) }
+		if !covered(a) && !covered(b) {
+			return "host_volumes"
+		}
+	}
+	return ""
 }
 
 // HostAccess returns the ways to the host that are open to scoped tokens.

@@ -78,10 +78,15 @@ func (r Request) needAdmin(name string) error {
 func (r Request) checkMoved(moved []*namespace.Namespace) error {
 	root := moved[0]
 	chains := map[model.NamespaceID]namespace.Chain{root.Parent(): r.State.Chain(r.State.Namespace(root.Parent()))}
+	there := chains[root.Parent()].HostAccess()
 	for _, ns := range moved {
 		chains[ns.ID] = append(slices.Clip(chains[ns.Parent()]), ns)
 		if err := cmp.Or(namespace.CheckName(ns.Name), chains[ns.ID].CheckChild()); err != nil {
 			return err
+		}
+		before := r.State.Chain(r.State.Namespace(ns.ID)).HostAccess()
+		if way := chains[ns.ID].HostAccess().Beyond(before, there); way != "" && !r.Caller.Can(acl.ManageAllNamespaces) {
+			return refusal.Denied.Errorf("%w: the move would open %s in namespace %q, where it has been closed", acl.Denied(acl.ManageAllNamespaces), way, ns.Name)
 		}
 	}
 	return nil

@@ -47,6 +47,7 @@ func (r Request) PutNamespace(name string, edit func(*namespace.Namespace) error
 	if err := edit(now); err != nil {
 		return nil, err
 	}
+	now.ID, now.Name, now.Path, now.Limits.Granted = was.ID, was.Name, was.Path, was.Limits.Granted
 	action, detail := "namespace.update", ""
 	if was.ID == 0 {
 		action = "namespace.create"
@@ -69,6 +70,11 @@ func (r Request) setLimits(was, now *namespace.Namespace, name string) error {
 	if err := r.managesFromAbove(was, name); err != nil {
 		return err
 	}
+	if was.ID != 0 {
+		if err := r.Caller.CheckSubtree(was, acl.SetOf(acl.ManageNamespaces), "its limits bind all below it"); err != nil {
+			return err
+		}
+	}
 	now.Limits.Granted = was.Limits.Granted.StillNamedIn(now.Limits)
 	if r.Caller.Can(acl.ManageAllNamespaces) {
 		now.Limits.Granted = now.Limits.NamedHostAccess()
@@ -88,6 +94,8 @@ func (r Request) DeleteNamespace(name string, recursive bool) (*state.DeleteName
 	need, why := acl.SetOf(acl.ManageNamespaces), ""
 	if recursive && r.State.Holds(ns.ID).ACLObjects > 0 {
 		need, why = acl.Admin, "its policies, roles and tokens would go with it"
+	} else if r.holdsBack(ns) {
+		need, why = acl.Admin, "a policy's rule for it may hold rights back, and would not in a new namespace of the same name"
 	}
 	if err := r.Caller.CheckSubtree(ns, need, why); err != nil {
 		return nil, err
@@ -97,6 +105,20 @@ func (r Request) DeleteNamespace(name string, recursive bool) (*state.DeleteName
 		detail = "recursive"
 	}
 	return &state.DeleteNamespace{Act: r.Act("namespace.delete", ns.Name, detail, ns), ID: ns.ID, Recursive: recursive}, nil
+}
+
+// holdsBack reports whether a rule that is tied to a namespace of the subtree may keep a right
+// from someone: one of the cluster's displaces globs, and a deny outlasts it only under the name as written.
+func (r Request) holdsBack(root *namespace.Namespace) bool {
+	for policy := range r.State.Policies() {
+		for _, rule := range policy.Rules.Namespaces {
+			ns := r.State.Namespace(rule.Namespace)
+			if ns != nil && ns.Within(root.ID) && (rule.Deny && rule.Pattern != ns.Name || !rule.Deny && policy.Owner == 0) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Unalias frees the old name of a moved namespace.

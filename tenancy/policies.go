@@ -29,6 +29,8 @@ func (r Request) PutPolicy(name, description, text string, parse func() (acl.Rul
 	if was := r.State.PolicyNamed(now.Owner, now.Name); was != nil {
 		now.ID, grant.Before, grant.Shared = was.ID, []*acl.Policy{was}, true
 	} else if at.owner == nil && !r.Caller.IsManagement() {
+		// Tokens and logins may be waiting for a policy of this name.
+		grant.Shared = r.lookedUp(acl.BindPolicy, 0)
 		for range r.State.Awaiting(at.name) {
 			grant.Shared = true
 		}
@@ -97,7 +99,7 @@ func (r Request) PutRole(spec RoleSpec) (*state.PutACL, error) {
 		return nil, err
 	}
 	now := &acl.Role{Object: acl.Object{ID: model.NewID(), Owner: idOf(at.owner), Name: at.name, Description: spec.Description}}
-	grant := acl.Grant{Scope: at.owner}
+	grant := acl.Grant{Scope: at.owner, Shared: r.lookedUp(acl.BindRole, now.Owner)}
 	if !spec.ID.IsZero() {
 		was, err := r.Role(spec.ID)
 		if err != nil {
@@ -105,7 +107,15 @@ func (r Request) PutRole(spec RoleSpec) (*state.PutACL, error) {
 		} else if was.Owner != now.Owner {
 			return nil, refusal.Invalid.Errorf("a role can be renamed, but not handed to another owner")
 		}
-		now.ID, grant.Before, grant.Shared = was.ID, r.policiesOf(was), true
+		now.ID, grant.Before = was.ID, r.policiesOf(was)
+		if grant.Shared && was.Name != now.Name {
+			// To logins that find it by name, it is deleted and another is made.
+			if err := checkGrant(r.Caller, grant); err != nil {
+				return nil, err
+			}
+			grant.Before = nil
+		}
+		grant.Shared = true
 	}
 	if other := r.State.RoleNamed(now.Owner, now.Name); other != nil && other.ID != now.ID {
 		return nil, refusal.Conflict.Errorf("role with name %s already exists", at.whole())

@@ -92,15 +92,20 @@ func (r Request) issuance(was acl.Issuance) (acl.Issuance, error) {
 	if issuer == nil {
 		return was, nil
 	}
-	own := acl.Issuance{Lineage: append([]model.ID{issuer.Accessor}, issuer.Lineage...)}
-	if !issuer.Management {
-		own.ManageUntil = earliest(issuer.Expires, issuer.ManageUntil)
-	}
+	own := acl.Issuance{Lineage: append([]model.ID{issuer.Accessor}, issuer.Lineage...), ManageUntil: r.authorityEnds()}
 	now := r.joined(own, acl.Issuance{Lineage: was.Lineage})
 	if now.Issuer = issuer.Accessor; len(now.Lineage) > maxLineage {
 		return now, refusal.Invalid.Errorf("a line of tokens that issued each other is at most %d long: use one nearer its start", maxLineage)
 	}
 	return now, nil
+}
+
+// authorityEnds returns when a delegate ceases to manage anything, or 0.
+func (r Request) authorityEnds() model.Time {
+	if t := r.Caller.Token; t != nil && !t.Management {
+		return earliest(t.Expires, t.ManageUntil)
+	}
+	return 0
 }
 
 // joined returns the authority of something that rests on all the others. It forgets tokens that are gone.
@@ -133,13 +138,7 @@ func (r Request) UpdateToken(accessor model.ID, spec TokenSpec) (*state.PutACL, 
 	if spec.Scope != "" && idOf(r.State.NamespaceNamed(spec.Scope)) != was.Scope {
 		return nil, refusal.Invalid.Errorf("a token's scope cannot change: issue another")
 	}
-	now := *was
-	mine, err := r.issuance(acl.Issuance{})
-	if err != nil {
-		return nil, err
-	}
-	now.ManageUntil = earliest(was.ManageUntil, mine.ManageUntil)
-	return r.putToken("token.update", was, &now, spec)
+	return r.putToken("token.update", was, new(*was), spec)
 }
 
 func (r Request) manageable(accessor model.ID) (*acl.Token, error) {
@@ -179,8 +178,15 @@ func (r Request) putToken(action string, was, now *acl.Token, spec TokenSpec) (*
 	if err := checkGrant(r.Caller, grant); err != nil {
 		return nil, err
 	}
+	if was != nil && (!holdsAll(was.Policies, now.Policies) || !holdsAll(was.Roles, now.Roles)) {
+		now.ManageUntil = earliest(was.ManageUntil, r.authorityEnds())
+	}
 	r.endWithIssuer(now)
 	return &state.PutACL{Act: r.Act(action, tokenLabel(now), r.describe(now), scope), Token: now}, nil
+}
+
+func holdsAll(held, ids []model.ID) bool {
+	return !slices.ContainsFunc(ids, func(id model.ID) bool { return !slices.Contains(held, id) })
 }
 
 // endWithIssuer makes a token that manages something expire with the authority that it rests on.
@@ -241,34 +247,4 @@ func (r Request) describe(t *acl.Token) string {
 		words = append(words, "role "+r.Name(&r.State.Role(id).Object))
 	}
 	return strings.Join(words, ", ")
-}
-
-// DeleteToken revokes a token and, with descendants, all that was issued on its
-// authority. Anyone may revoke their own.
-func (r Request) DeleteToken(accessor model.ID, descendants bool) (*state.DeleteACL, error) {
-	was, err := r.Token(accessor)
-	if err != nil {
-		return nil, err
-	}
-	scope, detail := r.State.Namespace(was.Scope), ""
-	if !r.isOwn(was) || descendants {
-		if _, err := r.manageable(accessor); err != nil {
-			return nil, err
-		}
-		if err := checkGrant(r.Caller, acl.Grant{Scope: scope, Before: acl.Linked(r.State, was.Policies, was.Roles)}); err != nil {
-			return nil, err
-		}
-	}
-	if descendants {
-		detail = "with its descendants"
-		// A binding rule that goes may have been all that denied later logins something.
-		for rule := range r.State.BindingRules(model.ID{}) {
-			if slices.Contains(rule.Lineage, accessor) {
-				if err := r.checkRule(rule, true); err != nil {
-					return nil, err
-				}
-			}
-		}
-	}
-	return &state.DeleteACL{Act: r.Act("token.delete", tokenLabel(was), detail, scope), Token: accessor, Descendants: descendants}, nil
 }

@@ -1,7 +1,9 @@
 package tenancy
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"drover/acl"
 	"drover/internal/model"
@@ -14,9 +16,7 @@ func (r Request) managesAny(owner model.NamespaceID, permissions ...acl.Permissi
 }
 
 // SeesPolicy reports whether the caller holds a policy, or may manage it or link to it.
-func (r Request) SeesPolicy(p *acl.Policy) bool {
-	return r.Caller.Holds(p.ID) || r.managesAny(p.Owner, acl.ManagePolicies, acl.ManageRoles, acl.ManageTokens, acl.ManageAuth)
-}
+func (r Request) SeesPolicy(p *acl.Policy) bool { return r.Caller.SeesPolicy(p) }
 
 // SeesRole reports whether the caller holds a role, or may manage it or link to it.
 func (r Request) SeesRole(role *acl.Role) bool {
@@ -36,26 +36,24 @@ func (r Request) isOwn(t *acl.Token) bool {
 // SeesAuth reports whether the caller may read the auth methods and binding rules of an owner.
 func (r Request) SeesAuth(owner model.NamespaceID) bool { return r.managesAny(owner, acl.ManageAuth) }
 
-// SeesAudit reports whether the caller may read a record: they hold read-audit on a
-// namespace that it was under at the time, and are denied nothing on its way down.
+// SeesAudit reports whether the caller may read a record: they hold read-audit on
+// its namespace as that then was, or as what is left of its path now is.
 func (r Request) SeesAudit(record *acl.AuditRecord) bool {
-	if r.Caller.IsManagement() {
-		return true
-	}
-	var path []*namespace.Namespace
-	for _, id := range record.Path {
-		if ns := r.State.Namespace(id); ns != nil {
-			path = append(path, ns)
-		}
-	}
-	if len(path) == 0 {
+	segments := strings.Split(record.Namespace, "/")
+	left := len(record.Path) - len(segments) // the ancestors that a move left
+	if left < 0 {
 		return r.Caller.Can(acl.ReadAllAudit)
 	}
-	return slices.ContainsFunc(path, func(from *namespace.Namespace) bool {
-		return !slices.ContainsFunc(path, func(ns *namespace.Namespace) bool {
-			return ns.Within(from.ID) && !r.Caller.In(ns).Has(acl.ReadAudit)
-		})
-	})
+	path := record.Path[left:]
+	var now *namespace.Namespace
+	for i, id := range path {
+		now = cmp.Or(r.State.Namespace(id), now.Child(segments[i]))
+	}
+	views := []*namespace.Namespace{now, {Name: record.Namespace, Path: path}}
+	if left > 0 {
+		views = append(views, &namespace.Namespace{Name: record.Object, Path: append(record.Path[:left:left], path[len(path)-1])})
+	}
+	return slices.ContainsFunc(views, func(ns *namespace.Namespace) bool { return r.Caller.In(ns).Has(acl.ReadAudit) })
 }
 
 // Policy finds a policy that the caller may see.

@@ -183,7 +183,8 @@ func (a *access) AuditTrail(from uint64) iter.Seq[*acl.AuditRecord] {
 
 func (db *db) putToken(was, now *acl.Token) {
 	row := Change[acl.Token]{was, now}.Row()
-	if db.changed[Tokens] = db.Index; was != nil {
+	// A new token changes no one's rights, but one that awaits a policy changes what writing that grants.
+	if db.changed[Tokens] = db.Index; was != nil || len(row.Awaited) > 0 {
 		db.Cluster.RightsIndex = db.Index
 	}
 	db.tokens.set(row.Accessor, now)

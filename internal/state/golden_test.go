@@ -79,9 +79,13 @@ func dump(t testing.TB, s *Snapshot) string {
 			jsontext.AllowInvalidUTF8(true), json.WithMarshalers(json.MarshalFunc(func(id model.ID) ([]byte, error) { return json.Marshal(id.String()) }))))
 		out.WriteByte('\n')
 	}
-	line(s.Index, s.Time, s.Cluster, s.changed[:Tokens+1], s.simulated)
+	line(s.Index, s.Time, s.Cluster, s.changed[:Audit+1], s.simulated)
 	line(slices.Collect(s.Namespaces("")), slices.Collect(s.Pools("")))
 	line(slices.Collect(s.tokens.all()), slices.Collect(s.joinTokens.all()), slices.Collect(s.credentials.all()))
+	line(slices.Collect(s.Aliases()), slices.Collect(s.tallies.all()))
+	line(slices.Collect(s.Policies()), slices.Collect(s.Roles()))
+	line(slices.Collect(s.AuthMethods()), slices.Collect(s.bindingRules.all()), slices.Collect(s.oneTimeTokens.all()))
+	line(slices.Collect(s.audit.all()))
 	for node := range s.nodes.all() {
 		line(node)
 	}
@@ -122,15 +126,15 @@ func everyCommand(t testing.TB) *cluster {
 		&BootstrapACL{Token: acl.Token{Accessor: id(90), SecretHash: acl.HashSecret("a"), Name: "Bootstrap Token", Management: true}})
 	c.do(&BootstrapACL{Token: acl.Token{Accessor: id(91), SecretHash: acl.HashSecret("b")}, Reset: c.Snapshot().Index})
 	for _, name := range []string{"kept", "deleted"} {
-		c.do(&PutNamespace{namespace.Namespace{Name: name, Description: "A team", Meta: meta}}, &PutPool{nodepool.Pool{Name: name, Description: "A pool", Meta: meta}})
+		c.do(&PutNamespace{Namespace: namespace.Namespace{Name: name, Description: "A team", Meta: meta}}, &PutPool{Pool: nodepool.Pool{Name: name, Description: "A pool", Meta: meta}})
 	}
 	pool := c.Snapshot().PoolNamed("kept").ID
-	c.do(&DeleteNamespace{c.Snapshot().NamespaceNamed("deleted").ID}, &DeletePool{c.Snapshot().PoolNamed("deleted").ID})
+	c.do(&DeleteNamespace{ID: c.Snapshot().NamespaceNamed("deleted").ID}, &DeletePool{ID: c.Snapshot().PoolNamed("deleted").ID})
 
 	for n := range byte(3) {
-		c.do(&AddJoinToken{nodepool.JoinToken{ID: id(80 + n), SecretHash: nodepool.Hash{n}, Pool: pool, UsesLeft: 2, Expires: 1 << 62, Simulated: true}})
+		c.do(&AddJoinToken{Token: nodepool.JoinToken{ID: id(80 + n), SecretHash: nodepool.Hash{n}, Pool: pool, UsesLeft: 2, Expires: 1 << 62, Simulated: true}})
 	}
-	c.do(&RevokeJoinToken{id(81)},
+	c.do(&RevokeJoinToken{ID: id(81)},
 		&Enrol{Token: id(80), Credential: nodepool.Credential{ID: id(70), KeyHash: nodepool.Hash{7}, Pool: pool, Simulator: true, Expires: 1 << 61}},
 		&Enrol{Credential: nodepool.Credential{ID: id(71), Pool: pool, Expires: 1}},
 		&RenewCredential{ID: id(70), Expires: 1 << 62},
@@ -188,7 +192,92 @@ func everyCommand(t testing.TB) *cluster {
 		Jobs: []model.JobKey{collected.JobKey}, Evals: []model.ID{id(54)}, Nodes: []model.ID{id(3)},
 		JoinTokens: []model.ID{id(82)}, Credentials: []model.ID{id(71)},
 	})
+	everyACLCommand(c, everyTreeCommand(c))
 	return c
+}
+
+// act is the authority of a command that is made now.
+func (c *cluster) act(action string, path ...model.NamespaceID) Act {
+	return Act{c.Snapshot().Index, &acl.AuditRecord{
+		Actor: id(90), ActorName: "Bootstrap Token", Action: action, Object: "object", Detail: "detail", Namespace: "eng", Path: path,
+	}}
+}
+
+// everyTreeCommand leaves eng and eng/ml, with a confined job, and returns the ID of eng.
+func everyTreeCommand(c *cluster) model.NamespaceID {
+	choice := func(allowed string) namespace.Choice {
+		return namespace.Choice{Only: true, Allowed: []string{allowed}, Denied: []string{"denied"}}
+	}
+	c.do(&PutNamespace{c.act("namespace.create", 0), namespace.Namespace{Name: "eng", Limits: namespace.Limits{
+		Drivers: choice(model.RawExecDriver), NetworkModes: choice("host"), Pools: choice("gpu-*"), DefaultPool: "default",
+		HostVolumes: choice("data"), Privileged: new(false), SystemJobs: new(true), MaxTokenTTL: time.Hour,
+		Granted: namespace.HostAccess{RawExec: true, Privileged: true, SystemJobs: true, HostVolumes: []string{"data"}},
+		Caps:    namespace.Tally{Namespaces: 10, Jobs: 20, WaitingAllocs: 30, ACLObjects: 40},
+	}}})
+	named := func(name string) model.NamespaceID { return c.Snapshot().NamespaceNamed(name).ID }
+	for _, name := range []string{"eng-ml", "eng/old", "eng/old/below"} {
+		c.do(&PutNamespace{Namespace: namespace.Namespace{Name: name}})
+	}
+	eng := named("eng")
+	c.do(&MoveNamespace{c.act("namespace.move", eng), named("eng-ml"), eng, "ai"})
+	c.do(&MoveNamespace{ID: named("eng/ai"), Parent: eng, Segment: "ml"})
+	c.do(&Unalias{c.act("namespace.unalias", eng), eng, "ai"})
+	c.do(&DeleteNamespace{c.act("namespace.delete", eng), named("eng/old"), true})
+	job := fullJob(model.JobKey{Namespace: named("eng/ml"), ID: "train"}, "confined")
+	job.Confined = true
+	c.do(&RegisterJob{Job: job, Eval: id(65)})
+	return eng
+}
+
+// everyACLCommand makes two of each object, and deletes the second.
+func everyACLCommand(c *cluster, eng model.NamespaceID) {
+	issuance := acl.Issuance{Issuer: id(90), Lineage: []model.ID{id(90)}, ManageUntil: 1 << 61}
+	rules := acl.Rules{
+		Namespaces: []acl.Rule{
+			{Pattern: "eng", Namespace: eng, Grant: acl.Admin, Variables: []acl.PathRule{{Path: "a/*", Grant: acl.SetOf(acl.ReadVariables)}, {Path: "b", Deny: true}}},
+			{Pattern: "eng/*", Deny: true},
+		},
+		Pools:       []acl.Rule{{Pattern: "gpu", Grant: acl.SetOf(acl.ScalePool)}},
+		HostVolumes: []acl.Rule{{Pattern: "data", Grant: acl.SetOf(acl.MountReadOnly)}},
+		Cluster:     acl.SetOf(acl.SaveSnapshot), ClusterDeny: acl.SetOf(acl.WriteNode),
+	}
+	config := acl.MethodConfig{
+		PublicKeys: []string{"key"}, JWKSURL: "https://example.com/keys", JWKSCACert: "ca", DiscoveryURL: "https://example.com", DiscoveryCAs: []string{"ca"},
+		ClientID: "drover", SealedSecret: []byte("sealed"), EnablePKCE: true, DisableUserInfo: true, Scopes: []string{"groups"},
+		RedirectURIs: []string{"http://localhost:4649"}, BoundAudiences: []string{"drover"}, BoundIssuers: []string{"issuer"}, SigningAlgs: []string{"ES256"},
+		ExpirationLeeway: 1, NotBeforeLeeway: 2, ClockSkewLeeway: 3,
+		ClaimMappings: map[string]string{"sub": "user"}, ListClaimMappings: map[string]string{"groups": "groups"},
+	}
+	for n, name := range []string{"kept", "deleted"} {
+		at := func(kind byte) model.ID { return id(100 + 10*byte(n) + kind) }
+		object := func(kind byte) acl.Object {
+			return acl.Object{ID: at(kind), Owner: eng, Name: name, Description: "An object"}
+		}
+		c.do(&PutACL{Act: c.act("policy.write", eng), Policy: &acl.Policy{Object: object(0), Text: "text", Rules: rules}})
+		c.do(&PutACL{Role: &acl.Role{Object: object(1), Policies: []model.ID{at(0)}}},
+			&PutACL{Method: &acl.AuthMethod{
+				Object: object(2), Issuance: issuance, Type: "OIDC", Default: true, Global: true,
+				MaxTokenTTL: time.Hour, TokenNameFormat: "${value.user}", Config: config, Delegated: true,
+			}},
+			&PutACL{BindingRule: &acl.BindingRule{
+				ID: at(3), Method: id(102), Owner: eng, Description: "A rule", Selector: "a in list.groups",
+				Type: acl.BindRole, Name: "eng/" + name, Target: at(1), OwnerName: "eng", Issuance: issuance,
+			}},
+			&PutACL{Token: &acl.Token{
+				Accessor: at(4), SecretHash: acl.HashSecret(name), Name: name, Global: true, Scope: eng, Policies: []model.ID{at(0)},
+				Awaited: []string{"later", "never"}, Roles: []model.ID{at(1)}, Method: id(102), Issuance: issuance, Expires: 1 << 62,
+			}},
+			&PutACL{OneTimeToken: &acl.OneTimeToken{SecretHash: acl.HashSecret(name), Accessor: at(4), Sealed: []byte("sealed"), Expires: 1 << 62}})
+	}
+	c.do(&PutACL{Policy: &acl.Policy{Object: acl.Object{ID: id(120), Name: "later"}}},
+		&PutACL{Token: &acl.Token{Accessor: id(121), SecretHash: acl.HashSecret("heir"), Issuance: acl.Issuance{Lineage: []model.ID{id(114)}}}},
+		&PutACL{Token: &acl.Token{Accessor: id(122), SecretHash: acl.HashSecret("expired"), Expires: 1}},
+		&PutACL{OneTimeToken: &acl.OneTimeToken{SecretHash: acl.HashSecret("expired"), Accessor: id(122), Expires: 1}})
+	c.do(&DeleteACL{
+		Act: c.act("token.delete", eng), Policy: id(110), Role: id(111), Method: id(112), BindingRule: id(113),
+		Token: id(114), Descendants: true, OneTimeToken: new(acl.HashSecret("deleted")),
+	})
+	c.do(&Collect{Tokens: []model.ID{id(122)}, OneTimeTokens: []model.ID{oneTimeID(acl.HashSecret("expired"))}, Audit: []uint64{c.Snapshot().Index}})
 }
 
 func TestDamagedOrNewerDataIsRefusedAndChangesNothing(t *testing.T) {

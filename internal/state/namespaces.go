@@ -42,6 +42,7 @@ func (c *PutNamespace) apply(db *db) error {
 	now.ID = db.newNamespaceID()
 	now.Path[len(now.Path)-1] = now.ID
 	db.putNamespace(nil, now)
+	db.bindNames()
 	return nil
 }
 
@@ -60,13 +61,13 @@ func (db *db) shortenTokens(root *namespace.Namespace) {
 	}
 }
 
-// bindNames ties the cluster's rules that name a namespace of the subtree, and were
-// written before it existed, to that namespace. It is about to give up its name.
-func (db *db) bindNames(root *namespace.Namespace) {
+// bindNames ties the cluster's rules that were written before their namespace existed
+// to the one that has just taken the name, and so to no later one.
+func (db *db) bindNames() {
 	for _, policy := range slices.Collect(db.policies.ownedBy(0)) {
 		var now *acl.Policy
 		for i, rule := range policy.Rules.Namespaces {
-			if ns := db.namespaceNames.get(rule.Pattern); rule.Namespace == 0 && ns != nil && ns.Within(root.ID) {
+			if ns := db.namespaceNames.get(rule.Pattern); rule.Namespace == 0 && ns != nil {
 				if now == nil {
 					now = new(*policy)
 					now.Rules.Namespaces = slices.Clone(policy.Rules.Namespaces)
@@ -120,7 +121,6 @@ func (c *MoveNamespace) apply(db *db) error {
 		return err
 	}
 	root, moved := db.Namespace(c.ID), c.Moved(&db.Snapshot)
-	db.bindNames(root)
 	db.addToTally(root.Parent(), -1, db.Holds(c.ID))
 	db.addToTally(c.Parent, 1, db.Holds(c.ID))
 	for _, now := range moved {
@@ -131,6 +131,7 @@ func (c *MoveNamespace) apply(db *db) error {
 	alias := &namespace.Alias{Parent: root.Parent(), Segment: segment, Target: c.ID}
 	db.putAlias(aliasKey(alias), alias)
 	db.putAlias(childKey{c.Parent, c.Segment}, nil) // if it moves back
+	db.bindNames()
 	db.shortenTokens(moved[0])
 	return nil
 }
@@ -183,7 +184,6 @@ func (c *DeleteNamespace) apply(db *db) error {
 	if err := c.check(db, root); err != nil {
 		return err
 	}
-	db.bindNames(root)
 	subtree, going := slices.Collect(db.Subtree(root)), map[model.NamespaceID]bool{}
 	held := db.Holds(c.ID)
 	for _, ns := range subtree {

@@ -84,15 +84,15 @@ func TestAPlanAppliesOnce(t *testing.T) {
 
 func TestRefusalsNameTheCauseAndChangeNothing(t *testing.T) {
 	c := running(t)
-	c.do(&PutNamespace{namespace.Namespace{Name: "team"}}, &PutPool{nodepool.Pool{Name: "gpu"}}, &BootstrapACL{Token: acl.Token{Management: true}})
+	c.do(&PutNamespace{Namespace: namespace.Namespace{Name: "team"}}, &PutPool{Pool: nodepool.Pool{Name: "gpu"}}, &BootstrapACL{Token: acl.Token{Management: true}})
 	team, gpu := c.Snapshot().NamespaceNamed("team").ID, c.Snapshot().PoolNamed("gpu").ID
 	theirs := fullJob(model.JobKey{Namespace: team, ID: "train"}, "v0")
 	theirs.Pool = gpu
 	batch := fullJob(web, "batch")
 	batch.Type = model.Batch
 	c.do(&RegisterJob{Job: theirs, Eval: id(41)},
-		&AddJoinToken{nodepool.JoinToken{ID: id(80), Pool: gpu, UsesLeft: 1, Expires: 1 << 62}},
-		&AddJoinToken{nodepool.JoinToken{ID: id(81), Pool: gpu, UsesLeft: 1, Expires: c.now}},
+		&AddJoinToken{Token: nodepool.JoinToken{ID: id(80), Pool: gpu, UsesLeft: 1, Expires: 1 << 62}},
+		&AddJoinToken{Token: nodepool.JoinToken{ID: id(81), Pool: gpu, UsesLeft: 1, Expires: c.now}},
 		&SetDrain{Node: node1, Drain: new(model.Drain)})
 	enrol := func(node, token byte) Command {
 		return &Enrol{Token: id(token), Credential: nodepool.Credential{ID: id(node), Pool: gpu}}
@@ -103,10 +103,10 @@ func TestRefusalsNameTheCauseAndChangeNothing(t *testing.T) {
 		command Command
 		words   string
 	}{
-		{&DeleteNamespace{team}, "non-terminal jobs"},
-		{&DeleteNamespace{model.DefaultNamespace}, "cannot be deleted"},
-		{&DeletePool{gpu}, "non-terminal jobs"},
-		{&DeletePool{model.DefaultPool}, "built in"},
+		{&DeleteNamespace{ID: team}, "non-terminal jobs"},
+		{&DeleteNamespace{ID: model.DefaultNamespace}, "cannot be deleted"},
+		{&DeletePool{ID: gpu}, "non-terminal jobs"},
+		{&DeletePool{ID: model.DefaultPool}, "built in"},
 		{&RegisterJob{Job: batch}, "cannot update job from type"},
 		{&RegisterJob{Job: fullJob(web, "v1"), Enforce: true}, "job already exists"},
 		{&RegisterJob{Job: fullJob(web, "v1"), Enforce: true, EnforceIndex: 1}, "conflicting job modify index"},
@@ -114,7 +114,7 @@ func TestRefusalsNameTheCauseAndChangeNothing(t *testing.T) {
 		{&StopJob{Job: model.JobKey{Namespace: team, ID: "web"}}, "job not found"},
 		{&SetEligibility{Node: node1, Eligible: true}, "while it is draining"},
 		{&BootstrapACL{}, "bootstrap already done"},
-		{&AddJoinToken{nodepool.JoinToken{Pool: model.AllPools}}, "no node can join"},
+		{&AddJoinToken{Token: nodepool.JoinToken{Pool: model.AllPools}}, "no node can join"},
 		{enrol(4, 80), "used up"},
 		{enrol(4, 81), "expired"},
 		{enrol(4, 82), "unknown"},
@@ -150,14 +150,41 @@ func TestAReusedNameInheritsNothing(t *testing.T) {
 		t.Error("the purged job's allocation is still wanted")
 	}
 
-	team := &PutNamespace{namespace.Namespace{Name: "team"}}
+	team := &PutNamespace{Namespace: namespace.Namespace{Name: "team"}}
 	c.do(team)
 	first := c.Snapshot().NamespaceNamed("team").ID
 	if c.do(team); c.Snapshot().NamespaceNamed("team").ID != first {
 		t.Error("changing a namespace changed its ID")
 	}
-	if c.do(&DeleteNamespace{first}, team); c.Snapshot().NamespaceNamed("team").ID == first {
+	if c.do(&DeleteNamespace{ID: first}, team); c.Snapshot().NamespaceNamed("team").ID == first {
 		t.Error("a new namespace took a deleted one's ID")
+	}
+}
+
+func TestACommandIsStaleOnceRightsHaveChanged(t *testing.T) {
+	token := func(n byte, awaited ...string) *PutACL {
+		return &PutACL{Token: &acl.Token{Accessor: id(n), SecretHash: acl.SecretHash{n}, Awaited: awaited}}
+	}
+	for name, tc := range map[string]struct {
+		meanwhile Command
+		want      error
+	}{
+		"a job":                        {&RegisterJob{Job: fullJob(web, "v0"), Eval: id(40)}, nil},
+		"a new token":                  {token(2), nil},
+		"a token that awaits a policy": {token(2, "later"), ErrStaleRights},
+		"a revocation":                 {&DeleteACL{Token: id(1)}, ErrStaleRights},
+		"a policy":                     {&PutACL{Policy: &acl.Policy{Object: acl.Object{ID: id(3), Name: "p"}}}, ErrStaleRights},
+		"a namespace":                  {&PutNamespace{Namespace: namespace.Namespace{Name: "team"}}, ErrStaleRights},
+	} {
+		c := newCluster(t)
+		c.do(token(1))
+		command := token(9)
+		command.Act = c.act("token.create")
+		c.do(tc.meanwhile)
+		err := c.try(command)
+		if recorded := len(slices.Collect(c.Snapshot().AuditTrail(0))) == 1; !errors.Is(err, tc.want) || recorded != (err == nil) {
+			t.Errorf("after %s: got %v, and an audit record: %v", name, err, recorded)
+		}
 	}
 }
 

@@ -23,6 +23,16 @@ func (r Request) RulesOf(method model.ID) (rules []*acl.BindingRule) {
 	return rules
 }
 
+// lookedUp reports whether a templated rule could find an object of owner's by its name.
+func (r Request) lookedUp(kind acl.BindType, owner model.NamespaceID) bool {
+	for rule := range r.State.BindingRules(model.ID{}) {
+		if rule.Type == kind && rule.Target.IsZero() && acl.OwnedWithin(r.State, owner, rule.Owner) {
+			return true
+		}
+	}
+	return false
+}
+
 // PutAuthMethod creates or changes an auth method. edit is given a copy of what is
 // stored, or one with CreateIndex 0, with Delegated set; it sets and checks all but
 // Object and Issuance. Whoever sets its keys can log in as anyone, so a change is a
@@ -106,12 +116,17 @@ func (r Request) PutBindingRule(spec BindingRuleSpec) (*state.PutACL, error) {
 		ID: model.NewID(), Method: method.ID, Owner: method.Owner,
 		Description: spec.Description, Selector: spec.Selector, Type: spec.Type, Name: spec.Name,
 	}
+	if owner := r.State.Namespace(method.Owner); owner != nil {
+		now.OwnerName = owner.Name
+	}
 	var was *acl.BindingRule
 	if !spec.ID.IsZero() {
 		if was, err = r.BindingRule(spec.ID); err != nil {
 			return nil, err
 		}
-		now.ID, now.Issuance = was.ID, was.Issuance
+		if now.ID, now.Issuance = was.ID, was.Issuance; now.Name == was.Name {
+			now.OwnerName = was.OwnerName
+		}
 	}
 	switch {
 	case was != nil && was.Method != method.ID:
@@ -128,7 +143,7 @@ func (r Request) PutBindingRule(spec BindingRuleSpec) (*state.PutACL, error) {
 		return nil, err
 	}
 	// A new selector changes who is given the old policies, and who is not.
-	if err := cmp.Or(r.checkRule(was, true), r.checkRule(now, false)); err != nil {
+	if err := cmp.Or(r.checkGoing(was), r.checkRule(now, false)); err != nil {
 		return nil, err
 	}
 	return &state.PutACL{Act: r.ruleAct("binding-rule.write", now), BindingRule: now}, nil
@@ -166,13 +181,32 @@ func (r Request) target(rule *acl.BindingRule) (model.ID, error) {
 	return role.ID, r.checkOwned("role", &role.Object, rule.Owner)
 }
 
-// checkRule checks that later logins may come to get what a rule, if not nil, gives; or cease to.
-func (r Request) checkRule(rule *acl.BindingRule, going bool) error {
+func (r Request) givenBy(rule *acl.BindingRule) []*acl.Policy {
+	return acl.Linked(r.State, []model.ID{rule.Target}, []model.ID{rule.Target})
+}
+
+// checkGoing checks that a rule, if not nil, may cease to match. One that a delegate
+// wrote also ends what the other rules let its logins manage.
+func (r Request) checkGoing(rule *acl.BindingRule) error {
 	if rule == nil {
 		return nil
 	}
+	if rule.ManageUntil != 0 {
+		for _, other := range r.RulesOf(rule.Method) {
+			if other.Target.IsZero() || acl.Manages(r.givenBy(other)) {
+				if err := r.checkRule(other, false); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return r.checkRule(rule, true)
+}
+
+// checkRule checks that later logins may come to get what a rule gives, or cease to.
+func (r Request) checkRule(rule *acl.BindingRule, going bool) error {
 	grant := acl.Grant{Scope: r.State.Namespace(rule.Owner), Shared: true, Unbounded: rule.Target.IsZero()}
-	if grant.After = acl.Linked(r.State, []model.ID{rule.Target}, []model.ID{rule.Target}); going {
+	if grant.After = r.givenBy(rule); going {
 		grant.Before, grant.After = grant.After, nil
 	}
 	return checkGrant(r.Caller, grant)
@@ -184,68 +218,8 @@ func (r Request) DeleteBindingRule(id model.ID) (*state.DeleteACL, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.checkRule(was, true); err != nil {
+	if err := r.checkGoing(was); err != nil {
 		return nil, err
 	}
 	return &state.DeleteACL{Act: r.ruleAct("binding-rule.delete", was), BindingRule: id}, nil
-}
-
-// Binding is a rule whose selector matched a login's claims, and its Name with them filled in.
-type Binding struct {
-	Rule *acl.BindingRule
-	Name string
-}
-
-// Login issues the token of someone whom an auth method has vouched for.
-func (r Request) Login(method *acl.AuthMethod, name string, bindings []Binding) (command *state.PutACL, secret string, err error) {
-	token, secret := newToken()
-	token.Name, token.Global, token.Scope, token.Method = name[:min(len(name), maxDescription)], method.Global, method.Owner, method.ID
-	authorities := []acl.Issuance{method.Issuance}
-	for _, b := range bindings {
-		if r.bind(token, b) {
-			authorities = append(authorities, b.Rule.Issuance)
-		}
-	}
-	if token.Management {
-		token.Policies, token.Roles = nil, nil
-	} else if len(token.Policies)+len(token.Roles) == 0 {
-		return nil, "", refusal.Denied.Errorf("Permission denied: no role or policy bindings matched")
-	}
-	scope := r.State.Namespace(method.Owner)
-	token.Issuance, token.Expires = r.joined(authorities...), r.Now.Add(method.MaxTokenTTL)
-	if longest, _ := r.State.Chain(scope).MaxTokenTTL(); longest > 0 {
-		token.Expires = min(token.Expires, r.Now.Add(longest))
-	}
-	r.endWithIssuer(token)
-	act := r.Act("token.login", tokenLabel(token), r.describe(token), scope)
-	act.Record.Actor, act.Record.ActorName = model.ID{}, "auth method "+r.Name(&method.Object)
-	return &state.PutACL{Act: act, Token: token}, secret, nil
-}
-
-// bind gives a token what a binding names, if that exists and is owned where the rule is.
-func (r Request) bind(t *acl.Token, b Binding) bool {
-	give := func(o *acl.Object, links *[]model.ID) bool {
-		owned := acl.OwnedWithin(r.State, o.Owner, b.Rule.Owner)
-		if owned {
-			*links = appendNew(*links, o.ID)
-		}
-		return owned
-	}
-	switch target := b.Rule.Target; b.Rule.Type {
-	case acl.BindManagement:
-		t.Management = true
-		return true
-	case acl.BindPolicy:
-		policy := r.State.Policy(target)
-		if target.IsZero() {
-			policy = named(r.State, b.Name, r.State.PolicyNamed)
-		}
-		return policy != nil && give(&policy.Object, &t.Policies)
-	default:
-		role := r.State.Role(target)
-		if target.IsZero() {
-			role = named(r.State, b.Name, r.State.RoleNamed)
-		}
-		return role != nil && give(&role.Object, &t.Roles)
-	}
 }
