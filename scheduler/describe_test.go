@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"drover/internal/model"
+	"drover/internal/state"
+	"drover/namespace"
 )
 
 // options are a command's key=value words. A key may repeat.
@@ -76,6 +78,14 @@ func describeNode(opts options) *model.NodeInfo {
 func parseConstraint(text string) model.Constraint {
 	parts := append(strings.SplitN(text, " ", 3), "")
 	return model.Constraint{Left: "${" + parts[0] + "}", Operator: parts[1], Right: parts[2]}
+}
+
+// limit sets the limits of the default namespace, which holds the jobs.
+func (w *world) limit(opts options) {
+	ns := namespace.Default()
+	ns.Limits.Pools.Denied = opts["deny_pools"]
+	ns.Limits.Drivers = namespace.Choice{Only: opts["drivers"] != nil, Allowed: opts["drivers"]}
+	w.must(&state.PutNamespace{Namespace: *ns})
 }
 
 // job builds a job with the groups named in groups=, all alike.

@@ -39,6 +39,9 @@ func (g *groupPass) explain(f *fleet, rank *ranking, missing int) *model.Shortfa
 	if g.explained++; g.explained > maxExplainedGroups {
 		return why
 	}
+	if refusal := rank.rules.refusal; refusal != "" {
+		note(why.Filtered, refusal, 0) // also if there is no node to rule out
+	}
 	for _, pattern := range g.job.Datacenters {
 		if !strings.Contains(pattern, "*") {
 			note(why.Datacenters, pattern, 0)
@@ -56,14 +59,14 @@ func (g *groupPass) explain(f *fleet, rank *ranking, missing int) *model.Shortfa
 	}
 	for _, key := range slices.Sorted(maps.Keys(f.classes)) {
 		c := f.classes[key]
-		if !rank.rules.inPool(c.sample) {
+		if !rank.rules.inPool(c.sample) || !rank.rules.mayUse(c.sample) {
 			continue
 		}
 		if why.InPool += c.size; !rank.rules.inDatacenter(c.sample) {
 			continue
 		}
 		note(why.Datacenters, c.sample.Info.Datacenter, c.size)
-		if objection := rank.rules.classObjection(c.sample); objection != "" {
+		if objection := cmp.Or(rank.rules.refusal, rank.rules.classObjection(c.sample)); objection != "" {
 			note(why.Filtered, objection, c.size)
 			continue
 		}

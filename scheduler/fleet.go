@@ -45,8 +45,9 @@ type promise struct {
 
 type cachedRules struct {
 	*rules
+	permit
 	key     string
-	classes []*class // those that suit, in a fixed order
+	classes []*class // those that suit and are permitted, in a fixed order
 	current bool
 }
 
@@ -134,20 +135,21 @@ func (f *fleet) classesChanged() {
 }
 
 func (f *fleet) rulesFor(job *model.Job, group *model.Group) *cachedRules {
-	key := rulesKey(job, group)
+	permitted := permitFor(f.snap, job)
+	key := rulesKey(job, group) + permitted.key()
 	r := f.rules[key]
 	if r == nil {
 		if f.rulesBytes += len(key) + bytesPerRules; f.rulesBytes > maxCachedBytes {
 			clear(f.rules)
 			f.rulesBytes = len(key)
 		}
-		r = &cachedRules{rules: compileRules(job, group), key: key}
+		r = &cachedRules{rules: compileRules(job, group), permit: permitted, key: key}
 		f.rules[key] = r
 	}
 	if !r.current {
 		r.classes, r.current = nil, true
 		for _, c := range f.classes {
-			if r.suitsClass(c.sample) {
+			if r.suitsClass(c.sample) && r.allows(c.sample) {
 				r.classes = append(r.classes, c)
 			}
 		}

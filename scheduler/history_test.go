@@ -12,6 +12,7 @@ import (
 
 	"drover/internal/model"
 	"drover/internal/state"
+	"drover/namespace"
 	"drover/nodepool"
 )
 
@@ -104,7 +105,7 @@ func (w *world) randomStep() {
 	case n < 49 && w.nodes < 8:
 		w.randomNode()
 	case n < 60:
-		w.must(&state.RegisterJob{Job: w.randomJob(name), Eval: w.newID()})
+		try(&state.RegisterJob{Job: w.randomJob(name), Eval: w.newID()})
 	case n < 63:
 		try(&state.StopJob{Job: jobKey(name), Purge: n == 60, Eval: w.newID()})
 	case n < 70:
@@ -130,6 +131,8 @@ func (w *world) randomStep() {
 		for command := range w.snap().Garbage(w.now, state.Retention{}) {
 			w.must(command)
 		}
+	case n < 96:
+		w.limit(pick(w, nil, nil, options{"deny_pools": {"other"}}, options{"drivers": {"docker"}}))
 	default:
 		w.wait(pick(w, time.Second, 15*time.Second, time.Minute))
 	}
@@ -211,7 +214,7 @@ func (w *world) fitsByScan(job *model.Job, group *model.Group, node *model.Node)
 			limits.add(hostOf(snap, "global", snap.Node(a.Node)), 1, a.Group.Name != group.Name)
 		}
 	}
-	return node.Schedulable() && compileRules(job, group).suits(s.host) && s.lacks(group) == "" && limits.objection(s.host) == ""
+	return node.Schedulable() && permitFor(snap, job).allows(s.host) && compileRules(job, group).suits(s.host) && s.lacks(group) == "" && limits.objection(s.host) == ""
 }
 
 func (w *world) checkReplay(what string, store *state.Store, from int) {
@@ -286,12 +289,12 @@ func TestFreedRoomCostsFewPassesHoweverManyWait(t *testing.T) {
 func TestSmallTenantPassesBetweenSlicesOfLargeJobs(t *testing.T) {
 	s := newScript(t, 1, 5)
 	s.run("nodes 10")
-	s.must(&state.PutNamespace{})
+	s.must(&state.PutNamespace{Namespace: namespace.Namespace{Name: "quiet"}})
 	for i := range 5 {
 		s.must(&state.RegisterJob{Job: s.job(fmt.Sprint("flood", i), options{"count": {"30"}}), Eval: s.newID()})
 	}
 	quiet := s.job("quiet", nil)
-	quiet.Namespace = s.snap().NamespaceNamed("").ID
+	quiet.Namespace = s.snap().NamespaceNamed("quiet").ID
 	s.must(&state.RegisterJob{Job: quiet, Eval: s.newID()})
 	s.settle()
 	if ahead := slices.Index(s.allocs(), s.latest("quiet")); ahead != 5 || len(s.allocs()) != 151 {

@@ -88,7 +88,7 @@ func oneIf(b bool) int {
 // be on that node at all, which is no shortfall.
 func (g *groupPass) ruledOut(f *fleet, rank *ranking, r *request) bool {
 	s := f.seats[r.node]
-	return !r.node.IsZero() && (s == nil || s.class == nil || !r.swaps() && rank.limits.objection(s.host) != "")
+	return !r.node.IsZero() && (s == nil || s.class == nil || !rank.rules.mayUse(s.host) || !r.swaps() && rank.limits.objection(s.host) != "")
 }
 
 // grant places one request, if it can. An allocation that is being updated stops
@@ -138,7 +138,7 @@ func (g *groupPass) choose(f *fleet, rank *ranking, r *request) *seat {
 		return rank.best(r.attempts)
 	}
 	s := f.seats[r.node]
-	if s == nil || s.class == nil || s.lacks(g.group) != "" || rank.limits.objection(s.host) != "" {
+	if s == nil || s.class == nil || !rank.rules.allows(s.host) || s.lacks(g.group) != "" || rank.limits.objection(s.host) != "" {
 		return nil
 	}
 	return s

@@ -92,7 +92,7 @@ func newRanking(f *fleet, job *model.Job, group *model.Group, standing census) *
 
 // resident makes a seat that suits the group a candidate, whether or not it has room now.
 func (r *ranking) resident(s *seat, own int) {
-	if r.candidates[s] == nil && s.class != nil && r.rules.suits(s.host) {
+	if r.candidates[s] == nil && s.class != nil && r.rules.suits(s.host) && r.rules.allows(s.host) {
 		r.candidates[s] = &candidate{seat: s, cell: r.cellFor(s.host), own: own, at: -1}
 		r.refresh(r.candidates[s])
 	}

@@ -88,6 +88,8 @@ func (s *script) do(verb string, args []string, opts options) {
 	switch verb {
 	case "pool":
 		s.must(&state.PutPool{Pool: nodepool.Pool{Name: args[0]}})
+	case "limit":
+		s.limit(opts)
 	case "nodes":
 		for range must(strconv.Atoi(args[0])) {
 			s.addNode(s.snap().PoolNamed(opts.text("pool", "default")).ID, describeNode(opts))

@@ -1,6 +1,10 @@
 package scheduler
 
 import (
+	"maps"
+	"reflect"
+	"slices"
+
 	"drover/internal/model"
 	"drover/internal/state"
 )
@@ -12,7 +16,7 @@ func (s *Scheduler) Observe(commit state.Commit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.fleet.observe(commit)
-	nodesChanged := false
+	nodesChanged, relimited := false, map[model.NamespaceID]bool{}
 	for _, entry := range commit.Entries {
 		for _, c := range entry.Jobs {
 			s.observeJob(c)
@@ -27,14 +31,31 @@ func (s *Scheduler) Observe(commit state.Commit) {
 				s.look(c.New.Job.JobKey, trigger)
 			}
 		}
+		for _, c := range entry.Namespaces {
+			if c.Old != nil && c.New != nil && (c.Old.Name != c.New.Name || !reflect.DeepEqual(c.Old.Limits, c.New.Limits)) {
+				relimited[c.New.ID] = true
+			}
+		}
 		for _, c := range entry.Nodes {
 			s.observeNode(c)
 			nodesChanged = true
 		}
 	}
+	if len(relimited) > 0 {
+		s.lookBelow(relimited)
+	}
 	if nodesChanged {
 		for key := range s.perNode {
 			s.look(key, model.TriggerNode)
+		}
+	}
+}
+
+// lookBelow queues the jobs in some subtrees that new limits may let have more.
+func (s *Scheduler) lookBelow(roots map[model.NamespaceID]bool) {
+	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(s.fleet.waiting.jobs)), maps.Keys(s.perNode)) {
+		if ns := s.fleet.snap.Namespace(key.Namespace); ns != nil && slices.ContainsFunc(ns.Path, func(id model.NamespaceID) bool { return roots[id] }) {
+			s.look(key, model.TriggerQueued)
 		}
 	}
 }

@@ -22,7 +22,7 @@ type waitingRoom struct {
 
 type line struct {
 	key     string
-	rules   *rules
+	rules   *cachedRules
 	group   *model.Group // any member's: they ask for the same
 	members *btree.BTreeG[*model.Job]
 	swaps   bool
@@ -76,7 +76,7 @@ func (w *waitingRoom) set(key model.JobKey, job *model.Job, needs []need) {
 		lineKey := n.lineKey(job)
 		l := w.lines[lineKey]
 		if l == nil {
-			l = &line{lineKey, n.rules.rules, n.group, btree.NewBTreeGOptions(aheadInLine, btree.Options{NoLocks: true}), n.swaps}
+			l = &line{lineKey, n.rules, n.group, btree.NewBTreeGOptions(aheadInLine, btree.Options{NoLocks: true}), n.swaps}
 			w.lines[lineKey] = l
 		}
 		l.members.Set(job)
@@ -117,5 +117,5 @@ func (w *waitingRoom) offer(seats []*seat) {
 }
 
 func (l *line) fits(s *seat) bool {
-	return (l.swaps || s.lacks(l.group) == "") && l.rules.suits(s.host)
+	return (l.swaps || s.lacks(l.group) == "") && l.rules.suits(s.host) && l.rules.allows(s.host)
 }
