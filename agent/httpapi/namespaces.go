@@ -41,7 +41,8 @@ func listNamespaces(c *call, _ state.Table) (listing[namespace.Namespace], error
 	}
 	in, err := c.scopeOf(asked, func(id model.NamespaceID) bool { return c.caller.Sees(c.state.Namespace(id)) })
 	l := listByName(c, in.namespaces, namespaceName)
-	l.item, l.whole = shown(view.Namespace), shown(view.Namespace)
+	l.item = shown(view.Namespace)
+	l.whole = func(ns *namespace.Namespace) (any, error) { return &view.Namespace(ns).Namespace, nil }
 	return l, err
 }
 

@@ -85,8 +85,28 @@ func tenancyRoutes() []route {
 func aclRoutes() []route {
 	return append(withACLs(
 		send("PUT /v1/acl/bootstrap", acl.Public, bootstrapACL),
+		list("GET /v1/acl/policies", acl.Known, rightsOver(state.Policies), listPolicies),
+		list("GET /v1/acl/policy/self", acl.Known, rightsOver(state.Policies), listOwnPolicies),
+		read("GET /v1/acl/policy/{name...}", acl.Known, thePolicy, showPolicy),
+		send("PUT /v1/acl/policy/{name...}", acl.ManagePolicies, putPolicy),
+		do("DELETE /v1/acl/policy/{name...}", acl.ManagePolicies, deletePolicy),
+		list("GET /v1/acl/roles", acl.Known, rightsOver(state.Roles), listRoles),
+		send("PUT /v1/acl/role", acl.ManageRoles, putRole),
+		read("GET /v1/acl/role/{id}", acl.Known, theRole, showRole),
+		send("PUT /v1/acl/role/{id}", acl.ManageRoles, putRole),
+		do("DELETE /v1/acl/role/{id}", acl.ManageRoles, deleteRole),
+		read("GET /v1/acl/role/name/{name...}", acl.Known, theRoleNamed, showRole),
+		list("GET /v1/acl/tokens", acl.ManageTokens, rightsOver(state.Tokens), listTokens),
+		send("PUT /v1/acl/token", acl.ManageTokens, createToken),
+		read("GET /v1/acl/token/{id}", acl.Known, theToken, showToken),
+		send("PUT /v1/acl/token/{id}", acl.ManageTokens, updateToken),
+		do("DELETE /v1/acl/token/{id}", acl.Known, deleteToken),
+		do("PUT /v1/acl/token/onetime", acl.Known, createOneTimeToken),
+		send("PUT /v1/acl/token/onetime/exchange", acl.Public, exchangeOneTimeToken),
+		do("GET /v1/acl/explain", acl.Known, explain).on(leaderUnlessStale),
 	),
 		do("GET /v1/acl/token/self", acl.Known, showOwnToken),
+		list("GET /v1/acl/audit", acl.ReadAudit, table(state.Audit), listAudit),
 	)
 }
 

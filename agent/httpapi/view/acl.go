@@ -57,6 +57,21 @@ func (v *View) Token(t *acl.Token) *rest.ACLToken {
 	return out
 }
 
+// TokenFields is what a filter may ask of a token. Filters do not look into embedded structs.
+type TokenFields struct {
+	AccessorID, Name, Type    string
+	Scope, Issuer, AuthMethod string
+	Policies                  []string
+	Roles                     []*api.ACLTokenRoleLink
+	Global                    bool
+	CreateIndex, ModifyIndex  uint64
+}
+
+// Filterable returns the fields of a token that a filter may ask about.
+func Filterable(t *rest.ACLToken) *TokenFields {
+	return &TokenFields{t.AccessorID, t.Name, t.Type, t.Scope, t.Issuer, t.AuthMethod, t.Policies, t.Roles, t.Global, t.CreateIndex, t.ModifyIndex}
+}
+
 // Audit renders an audit record.
 func Audit(r *acl.AuditRecord) *rest.AuditRecord {
 	return &rest.AuditRecord{
