@@ -45,7 +45,7 @@ linters:
           deny:
             - { pkg: drover/scheduler, desc: it is a higher layer }
         core:
-          files: ["**/internal/{model,constraint,state}/*.go", "**/{namespace,acl,nodepool,scheduler}/*.go", "!$test"]
+          files: ["**/internal/{model,constraint,state}/*.go", "**/{namespace,acl,nodepool,tenancy,scheduler}/*.go", "!$test"]
           deny:
             - { pkg: drover/agent, desc: it is a higher layer }
             - { pkg: drover/client, desc: servers and nodes share only model and wire }
