@@ -70,64 +70,65 @@ type player struct {
 
 var plays = []struct {
 	kind   string
+	needs  acl.Permission
 	weight int
 	play   func(*player)
 }{
-	{"put policy", 7, (*player).putPolicy},
-	{"delete policy", 2, func(p *player) {
+	{"put policy", acl.ManagePolicies, 7, (*player).putPolicy},
+	{"delete policy", acl.ManagePolicies, 2, func(p *player) {
 		name := p.policyName("")
 		p.say(name).ask(p.DeletePolicy(name))
 	}},
-	{"put role", 4, (*player).putRole},
-	{"delete role", 1, func(p *player) {
+	{"put role", acl.ManageRoles, 4, (*player).putRole},
+	{"delete role", acl.ManageRoles, 1, func(p *player) {
 		role := choose(p, p.State.Roles(), p.SeesRole)
 		p.say(p.Name(&role.Object)).ask(p.DeleteRole(role.ID))
 	}},
-	{"create token", 5, func(p *player) {
+	{"create token", acl.ManageTokens, 5, func(p *player) {
 		spec := p.tokenSpec(p.home(acl.ManageTokens))
 		command, _, err := p.CreateToken(spec)
 		p.say(spec).ask(command, err)
 	}},
-	{"update token", 3, func(p *player) {
+	{"update token", acl.ManageTokens, 3, func(p *player) {
 		t, spec := p.someToken(), p.tokenSpec("")
 		p.say(t.Name, spec).ask(p.UpdateToken(t.Accessor, spec))
 	}},
-	{"delete token", 1, func(p *player) {
+	{"delete token", acl.ManageTokens, 1, func(p *player) {
 		t, descendants := p.someToken(), p.oneIn(2)
 		p.say(t.Name, descendants).ask(p.DeleteToken(t.Accessor, descendants))
 	}},
-	{"put method", 2, func(p *player) {
+	{"put method", acl.ManageAuth, 2, func(p *player) {
 		name := join(p.home(acl.ManageAuth), "m")
 		p.say(name).ask(p.PutAuthMethod(name, jwt))
 	}},
-	{"delete method", 1, func(p *player) {
+	{"delete method", acl.ManageAuth, 1, func(p *player) {
 		name := join(p.home(acl.ManageAuth), "m")
 		p.say(name).ask(p.DeleteAuthMethod(name))
 	}},
-	{"put rule", 4, (*player).putRule},
-	{"delete rule", 1, func(p *player) {
+	{"put rule", acl.ManageAuth, 4, (*player).putRule},
+	{"delete rule", acl.ManageAuth, 1, func(p *player) {
 		rule := choose(p, p.State.BindingRules(model.ID{}), func(r *acl.BindingRule) bool { return p.SeesAuth(r.Owner) })
 		p.say(rule.Type, rule.Name).ask(p.DeleteBindingRule(rule.ID))
 	}},
-	{"login", 2, func(p *player) {
+	{"login", acl.ManageAuth, 2, func(p *player) {
 		m := choose(p, p.State.AuthMethods(), func(m *acl.AuthMethod) bool { return len(p.RulesOf(m.ID)) > 0 })
 		p.call.who = pick(p.game, persons)
 		command, _, err := p.Login(m, fmt.Sprint("login", len(p.log)), p.call.who.bindings(p.RulesOf(m.ID)))
 		p.say(p.Name(&m.Object), p.call.who).ask(command, err)
 	}},
-	{"put namespace", 4, func(p *player) {
+	{"put namespace", acl.ManageNamespaces, 4, func(p *player) {
 		name, limits := p.child(p.home(acl.ManageNamespaces)), p.limits()
 		p.say(name, limits.Drivers, limits.NamedHostAccess(), limits.Privileged != nil).ask(p.PutNamespace(name, setting(limits)))
 	}},
-	{"move", 3, func(p *player) {
+	{"move", acl.ManageNamespaces, 3, func(p *player) {
 		from, to := p.below(p.home(acl.ManageNamespaces)), p.child(p.home(acl.ManageNamespaces))
 		p.say(from, to).ask(p.MoveNamespace(from, to))
 	}},
-	{"delete namespace", 2, func(p *player) {
+	{"delete namespace", acl.ManageNamespaces, 2, func(p *player) {
 		name, recursive := p.below(p.home(acl.ManageNamespaces)), p.oneIn(3)
 		p.say(name, recursive).ask(p.DeleteNamespace(name, recursive))
 	}},
-	{"unalias", 1, func(p *player) {
+	{"unalias", acl.ManageNamespaces, 1, func(p *player) {
 		alias := choose(p, p.State.Aliases(), func(a *namespace.Alias) bool { return p.managesAny(a.Parent, acl.ManageNamespaces) })
 		name := p.State.NameIn(alias.Parent, alias.Segment)
 		p.say(name).ask(p.Unalias(name))

@@ -12,6 +12,7 @@ package tenancy
 
 import (
 	"regexp"
+	"slices"
 
 	"drover/acl"
 	"drover/internal/model"
@@ -129,10 +130,11 @@ func named[T any](s *state.Snapshot, name string, find func(model.NamespaceID, s
 }
 
 // unseen is the refusal for an object that does not exist or that the caller may
-// not see: "not found" if they could have seen one of that name.
-func (r Request) unseen(kind, name string, p acl.Permission) error {
+// not see: "not found" if they could have seen one of that name, by p or by one of the others.
+func (r Request) unseen(kind, name string, p acl.Permission, others ...acl.Permission) error {
 	parent, _ := namespace.Split(name)
-	if _, err := r.need(parent, p); err != nil {
+	holds := func(p acl.Permission) bool { return parent != "" && r.manages(r.State.Locate(parent), p) }
+	if _, err := r.need(parent, p); err != nil && !slices.ContainsFunc(others, holds) {
 		return err
 	}
 	return notFound(kind)

@@ -61,7 +61,7 @@ func (r Request) Policy(name string) (*acl.Policy, error) {
 	if p := named(r.State, name, r.State.PolicyNamed); p != nil && r.SeesPolicy(p) {
 		return p, nil
 	}
-	return nil, r.unseen("policy", name, acl.ManagePolicies)
+	return nil, r.unseen("policy", name, acl.ManagePolicies, acl.ManageRoles, acl.ManageTokens, acl.ManageAuth)
 }
 
 // RoleNamed finds a role that the caller may see.
@@ -69,7 +69,7 @@ func (r Request) RoleNamed(name string) (*acl.Role, error) {
 	if role := named(r.State, name, r.State.RoleNamed); role != nil && r.SeesRole(role) {
 		return role, nil
 	}
-	return nil, r.unseen("role", name, acl.ManageRoles)
+	return nil, r.unseen("role", name, acl.ManageRoles, acl.ManageTokens, acl.ManageAuth)
 }
 
 // Role finds a role that the caller may see.
