@@ -90,12 +90,14 @@ func namespaceDelete() *cli.Command {
 }
 
 func deleteNamespace(c *call) error {
-	// An alias is read first, so that the question and the answer name what really goes.
 	ns, err := c.readNamespace(c.arg(0))
 	if err != nil {
 		return err
 	}
-	path := namespacePath(c.arg(0))
+	if ns.Name != c.arg(0) {
+		return fmt.Errorf("%q is an old name of %q: delete that by its present name, or release an old one with `drover namespace unalias`", c.arg(0), ns.Name)
+	}
+	path := namespacePath(ns.Name)
 	if c.Bool("recursive") {
 		path += "?recursive=true"
 		if err := c.confirm("Delete namespace %q and all below it, with their policies, roles, auth methods and tokens?", ns.Name); err != nil {

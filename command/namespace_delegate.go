@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -80,10 +81,18 @@ func (c *call) ensureAdminPolicy(ns rest.Namespace) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	squeeze := func(rules string) string { return strings.Join(strings.Fields(rules), "") }
-	if !slices.ContainsFunc(append(ns.Aliases, ns.Name), func(as string) bool { return squeeze(stored.Rules) == squeeze(adminRules(as)) }) {
+	if !givesAdminOf(ns, stored.Rules) {
 		return "", fmt.Errorf("policy %q exists with other rules; delete it, or issue it as it is with `%s`",
 			name, suggest("acl token create", "", "-scope", ns.Name, "-policy", name))
 	}
 	return name, nil
+}
+
+var soleAdminRule = regexp.MustCompile(`^\s*namespace\s+"([^"]+)"\s*\{\s*policy\s*=\s*"admin"\s*\}\s*$`)
+
+// givesAdminOf reports whether a policy that ns owns has adminRules. Its text keeps the
+// name that ns had when it was written, and can name nothing else but what is below.
+func givesAdminOf(ns rest.Namespace, rules string) bool {
+	rule := soleAdminRule.FindStringSubmatch(rules)
+	return rule != nil && !slices.ContainsFunc(append(ns.Aliases, ns.Name), func(name string) bool { return strings.HasPrefix(rule[1], name+"/") })
 }

@@ -70,7 +70,7 @@ func TestNamespaceNameKeepsWhatIsStored(t *testing.T) {
 
 func TestTreeWithGaps(t *testing.T) {
 	var visible []api.Namespace
-	for _, name := range strings.Fields("ops/db eng/web eng-old eng/ml/a/x eng eng/ml eng/ml/b eng/web/a") {
+	for name := range strings.FieldsSeq("ops/db eng/web eng-old eng/ml/a/x eng eng/ml eng/ml/b eng/web/a") {
 		visible = append(visible, api.Namespace{Name: name, Description: "."})
 	}
 	serve(t, routes{"GET /v1/namespaces": always(visible)})
