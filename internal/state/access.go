@@ -16,15 +16,24 @@ type access struct {
 	methods       catalogue[acl.AuthMethod, *acl.AuthMethod]
 	bindingRules  index[model.ID, acl.BindingRule]
 	tokens        index[model.ID, acl.Token]
-	tokenSecrets  index[string, acl.Token] // by hash
+	tokenSecrets  memoised[acl.SecretHash, acl.Token]
 	oneTimeTokens index[model.ID, acl.OneTimeToken]
 	audit         index[uint64, acl.AuditRecord]
+}
+
+// byHash reads a hash as two IDs, which compare fast.
+func byHash(a, b entry[acl.SecretHash, acl.Token]) bool {
+	const half = len(model.ID{})
+	if first, other := model.ID(a.key[:half]), model.ID(b.key[:half]); first != other {
+		return first.Less(other)
+	}
+	return model.ID(a.key[half:]).Less(model.ID(b.key[half:]))
 }
 
 func emptyAccess() access {
 	return access{
 		newCatalogue[acl.Policy](Policies), newCatalogue[acl.Role](Roles), newCatalogue[acl.AuthMethod](AuthMethods),
-		newIndex(byID[acl.BindingRule]), newIndex(byID[acl.Token]), newIndex(byValue[string, acl.Token]),
+		newIndex(byID[acl.BindingRule]), newIndex(byID[acl.Token]), memoised[acl.SecretHash, acl.Token]{index: newIndex(byHash)},
 		newIndex(byID[acl.OneTimeToken]), newIndex(byValue[uint64, acl.AuditRecord]),
 	}
 }
@@ -44,12 +53,12 @@ type object[T any] interface {
 // catalogue holds one kind of owned object.
 type catalogue[T any, P object[T]] struct {
 	table  Table
-	byID   index[model.ID, T]
+	byID   memoised[model.ID, T]
 	byName index[childKey, T]
 }
 
 func newCatalogue[T any, P object[T]](table Table) catalogue[T, P] {
-	return catalogue[T, P]{table, newIndex(byID[T]), newIndex(byChild[T])}
+	return catalogue[T, P]{table, memoised[model.ID, T]{index: newIndex(byID[T])}, newIndex(byChild[T])}
 }
 
 func (c *catalogue[T, P]) freeze() catalogue[T, P] {
@@ -99,7 +108,9 @@ func (c *catalogue[T, P]) deleteOwnedBy(db *db, owner model.NamespaceID) {
 }
 
 // Policy finds a policy by ID.
-func (a *access) Policy(id model.ID) *acl.Policy { return a.policies.byID.get(id) }
+func (a *access) Policy(id model.ID) *acl.Policy {
+	return a.policies.byID.find(id, id[:], func(p *acl.Policy) bool { return p.ID == id })
+}
 
 // PolicyNamed finds a policy by its owner and the last segment of its name.
 func (a *access) PolicyNamed(owner model.NamespaceID, name string) *acl.Policy {
@@ -110,7 +121,9 @@ func (a *access) PolicyNamed(owner model.NamespaceID, name string) *acl.Policy {
 func (a *access) Policies() iter.Seq[*acl.Policy] { return a.policies.byName.all() }
 
 // Role finds a role by ID.
-func (a *access) Role(id model.ID) *acl.Role { return a.roles.byID.get(id) }
+func (a *access) Role(id model.ID) *acl.Role {
+	return a.roles.byID.find(id, id[:], func(r *acl.Role) bool { return r.ID == id })
+}
 
 // RoleNamed finds a role by its owner and the last segment of its name.
 func (a *access) RoleNamed(owner model.NamespaceID, name string) *acl.Role {
@@ -142,7 +155,7 @@ func (a *access) BindingRules(from model.ID) iter.Seq[*acl.BindingRule] {
 // Token finds a token by its secret. It may have expired.
 func (a *access) Token(secret string) *acl.Token {
 	hash := acl.HashSecret(secret)
-	return a.tokenSecrets.get(string(hash[:]))
+	return a.tokenSecrets.find(hash, hash[:], func(t *acl.Token) bool { return t.SecretHash == hash })
 }
 
 // TokenByAccessor finds a token. It may have expired.
@@ -188,7 +201,7 @@ func (db *db) putToken(was, now *acl.Token) {
 		db.Cluster.RightsIndex = db.Index
 	}
 	db.tokens.set(row.Accessor, now)
-	db.tokenSecrets.set(string(row.SecretHash[:]), now)
+	db.tokenSecrets.set(row.SecretHash, now)
 	db.addToTally(row.Scope, oneIf(now != nil)-oneIf(was != nil), oneACLObject)
 }
 

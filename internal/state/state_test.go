@@ -188,6 +188,18 @@ func TestACommandIsStaleOnceRightsHaveChanged(t *testing.T) {
 	}
 }
 
+func TestATokenThatWasFoundIsNotFoundOnceRevoked(t *testing.T) {
+	c := newCluster(t)
+	missed := c.Snapshot().Token("secret")
+	c.do(&PutACL{Token: &acl.Token{Accessor: id(1), SecretHash: acl.HashSecret("secret")}})
+	before := c.Snapshot()
+	found := before.Token("secret")
+	c.do(&DeleteACL{Token: id(1)})
+	if missed != nil || found == nil || before.Token("secret") != found || c.Snapshot().Token("secret") != nil {
+		t.Error("a snapshot answered from another's memory")
+	}
+}
+
 func TestReadersKeepTheirSnapshotAndWatchersWakeOnlyForTheirTopic(t *testing.T) {
 	c := running(t)
 	before := c.Snapshot()

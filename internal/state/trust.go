@@ -28,7 +28,7 @@ func (c *BootstrapACL) Check(s *Snapshot) error {
 	if done := s.Cluster.BootstrapIndex; done != 0 && done != c.Reset {
 		return refusal.Invalid.Errorf("ACL bootstrap already done (reset index: %d)", done)
 	}
-	if s.tokenSecrets.get(string(c.Token.SecretHash[:])) != nil {
+	if s.tokenSecrets.get(c.Token.SecretHash) != nil {
 		return refusal.Invalid.Errorf("that BootstrapSecret is in use")
 	}
 	return nil
