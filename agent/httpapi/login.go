@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,13 +88,13 @@ func (c *call) loginFailed(method *acl.AuthMethod, cause error) error {
 
 // logIn issues a token to whomever identify finds the named method to vouch for.
 func (c *call) logIn(name string, identify func(context.Context, *acl.AuthMethod) (*login.Identity, error)) (*rest.ACLToken, error) {
-	var v vouched
+	v := vouched{longest: c.config.TokenTTL.Max}
 	err := c.attempt(name, func(ctx context.Context, method *acl.AuthMethod) error {
 		identity, err := identify(ctx, method)
 		if err != nil {
 			return err
 		}
-		v = vouched{method: method, rules: c.request().RulesOf(method.ID), tokenName: identity.TokenName(method, c.view.Name(&method.Object))}
+		v.method, v.rules, v.tokenName = method, c.request().RulesOf(method.ID), identity.TokenName(method, c.view.Name(&method.Object))
 		for _, rule := range v.rules {
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -122,7 +123,8 @@ type vouched struct {
 	rules     []*acl.BindingRule
 	bindings  []tenancy.Binding
 	tokenName string
-	secret    string // set by issue
+	longest   time.Duration // the servers' limit, which may have fallen since the method was written
+	secret    string        // set by issue
 }
 
 func (v *vouched) issue(r tenancy.Request) (command *state.PutACL, err error) {
@@ -130,7 +132,9 @@ func (v *vouched) issue(r tenancy.Request) (command *state.PutACL, err error) {
 	if r.State.AuthMethod(v.method.ID) != v.method || !slices.Equal(r.RulesOf(v.method.ID), v.rules) {
 		return nil, refusal.Conflict.Errorf("the auth method or its rules changed during the login: try again")
 	}
-	command, v.secret, err = r.Login(v.method, v.tokenName, v.bindings)
+	method := *v.method
+	method.MaxTokenTTL = min(method.MaxTokenTTL, cmp.Or(v.longest, method.MaxTokenTTL))
+	command, v.secret, err = r.Login(&method, v.tokenName, v.bindings)
 	return command, err
 }
 
