@@ -5,13 +5,17 @@ import (
 	"net/http"
 	"net/http/pprof"
 	runtimepprof "runtime/pprof"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
+	"drover/acl"
+	"drover/internal/model"
 	"drover/internal/refusal"
 )
 
@@ -43,7 +47,61 @@ func (m *meters) record(c *call) {
 	m.seconds.WithLabelValues(pattern).Observe(time.Since(c.began).Seconds())
 }
 
+// allocLabel marks a metric that carries a tenant's names. It is judged by that
+// allocation's namespace, since the name that a node has for one may be out of date.
+const allocLabel = "alloc_id"
+
+// metricsAccess is which of an agent's metrics a caller may read.
+type metricsAccess struct {
+	Agent       bool            // those that name no tenant
+	Allocations map[string]bool // of the agent's node
+}
+
+// showMetricsAccess answers an agent that is only a client.
+func showMetricsAccess(c *call) (*metricsAccess, error) {
+	node, _ := model.ParseID(c.params.Get("node_id")) // a client that has not joined has no allocations
+	return c.metricsAccessOn(node), nil
+}
+
+func (c *call) metricsAccessOn(node model.ID) *metricsAccess {
+	access := &metricsAccess{Agent: c.caller.Can(acl.ReadAgent), Allocations: map[string]bool{}}
+	if c.config.ACL && c.caller.Token == nil {
+		return access
+	}
+	for a := range c.state.NodeAllocs(node) {
+		if c.caller.CanIn(a.Job.Namespace, acl.ReadJob) {
+			access.Allocations[a.ID.String()] = true
+		}
+	}
+	return access
+}
+
+func (a *metricsAccess) hides(m *dto.Metric) bool {
+	for _, label := range m.GetLabel() {
+		if label.GetName() == allocLabel {
+			return !a.Allocations[label.GetValue()]
+		}
+	}
+	return !a.Agent
+}
+
+func (a *metricsAccess) of(all prometheus.Gatherer) prometheus.GathererFunc {
+	return func() ([]*dto.MetricFamily, error) {
+		families, err := all.Gather()
+		return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool {
+			family.Metric = slices.DeleteFunc(family.Metric, a.hides)
+			return len(family.Metric) == 0
+		}), err
+	}
+}
+
 func showMetrics(c *call) error {
+	access := new(metricsAccess)
+	if c.config.Server != nil {
+		access = c.metricsAccessOn(c.localNode())
+	} else if err := c.ask(c.ctx, serversHost, "/v1/metrics/access?node_id="+c.localNode().String(), access); err != nil {
+		return err
+	}
 	if c.config.Metrics == nil {
 		return refusal.NotFound.Errorf("metrics are turned off in this agent's telemetry block")
 	}
@@ -51,7 +109,7 @@ func showMetrics(c *call) error {
 		c.params.refuse("format", "prometheus")
 		return c.params.err
 	}
-	promhttp.HandlerFor(c.config.Metrics, promhttp.HandlerOpts{}).ServeHTTP(c.w, c.r)
+	promhttp.HandlerFor(access.of(c.config.Metrics), promhttp.HandlerOpts{}).ServeHTTP(c.w, c.r)
 	return nil
 }
 

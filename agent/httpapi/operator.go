@@ -1,12 +1,15 @@
 package httpapi
 
 import (
+	"context"
+	"errors"
 	"io"
 	"net/http"
 
 	"github.com/hashicorp/nomad/api"
 
 	"drover/internal/refusal"
+	"drover/internal/state"
 )
 
 func showRaft(c *call) (*api.RaftConfiguration, error) {
@@ -59,7 +62,20 @@ func showAutopilot(c *call) error {
 	return c.reply(out)
 }
 
+// audit records something that is no command.
+func (c *call) audit(act state.Act) error {
+	act.AuthorisedAt = 0
+	_, err := c.apply(0, &state.PutACL{Act: act})
+	return err
+}
+
+// saveSnapshot leaves no record with ?stale, which is for a cluster that cannot write.
 func saveSnapshot(c *call) error {
+	if c.deposed != nil {
+		if err := c.audit(c.request().Act("snapshot.save", "", "", nil)); err != nil {
+			return err
+		}
+	}
 	file, digest, index, err := c.config.Server.Cluster().SaveSnapshot()
 	if err != nil {
 		return err
@@ -73,7 +89,15 @@ func saveSnapshot(c *call) error {
 }
 
 func restoreSnapshot(c *call) (nothing, error) {
-	return nothing{}, c.spentIfRaw(c.config.Server.RestoreSnapshot(c.r.Body))
+	act := c.request().Act("snapshot.restore", "", "", nil)
+	if err := c.config.Server.RestoreSnapshot(c.r.Body); err != nil {
+		return nothing{}, c.spentIfRaw(err)
+	}
+	// The record comes after, since a restore replaces the audit trail too.
+	if err := c.viaLeader(func() error { return c.audit(act) }, func(context.Context, string) error { return errors.New("another server leads now") }); err != nil {
+		c.config.Logger.Warn("a snapshot was restored, but the audit trail does not say so", "accessor", act.Record.Actor, "error", err)
+	}
+	return nothing{}, nil
 }
 
 func collectGarbage(c *call) (nothing, error) {

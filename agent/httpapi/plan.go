@@ -4,7 +4,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"drover/agent/httpapi/view"
-	"drover/internal/compile"
 	"drover/internal/jobdiff"
 	"drover/internal/model"
 	"drover/internal/state"
@@ -16,7 +15,7 @@ func planJob(c *call, in *api.JobPlanRequest) (*api.JobPlanResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	job, warnings, err := compile.Job(in.Job, opts)
+	job, warnings, err := c.compile(in.Job, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +36,7 @@ func planJob(c *call, in *api.JobPlanRequest) (*api.JobPlanResponse, error) {
 		current, out.JobModifyIndex = record.Job, record.Job.ModifyIndex
 	}
 	if in.Diff {
-		out.Diff, err = planDiff(current, job, out.Annotations.DesiredTGUpdates)
+		out.Diff, err = c.planDiff(current, job, out.Annotations.DesiredTGUpdates)
 	}
 	return out, err
 }
@@ -53,14 +52,14 @@ func desiredUpdates(forecast *scheduler.Forecast) map[string]*api.DesiredUpdates
 	return updates
 }
 
-func planDiff(current, next *model.Job, updates map[string]*api.DesiredUpdates) (*api.JobDiff, error) {
-	now, err := compile.Source(next)
+func (c *call) planDiff(current, next *model.Job, updates map[string]*api.DesiredUpdates) (*api.JobDiff, error) {
+	now, err := c.view.Source(next)
 	if err != nil {
 		return nil, err
 	}
 	var was *api.Job
 	if current != nil {
-		if was, err = compile.Source(current); err != nil {
+		if was, err = c.view.Source(current); err != nil {
 			return nil, err
 		}
 	}

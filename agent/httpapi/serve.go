@@ -114,7 +114,7 @@ func (c *call) runOnClient() error {
 	if c.route.place != thisAgent {
 		return c.retrying(func(time.Time) error { return c.relay(c.ctx, c.upstream, serversHost, c.r.Body) })
 	}
-	if c.route.need == acl.ReadAgent {
+	if c.route.need != acl.Public && c.route.instead == nil {
 		if err := c.ask(c.ctx, serversHost, "/v1/agent/self", nil); err != nil {
 			return err
 		}

@@ -34,10 +34,22 @@ func (c *call) admit(job *api.Job, in api.WriteRequest) (compile.Options, error)
 	case c.name != "" && c.name != deref(job.ID):
 		return compile.Options{}, refusal.Invalid.Errorf("the job's ID %.64q does not match %.64q in the path", deref(job.ID), c.name)
 	}
+	pool, _ := c.state.Chain(ns).DefaultPool()
+	// One who can only plan or validate, and not by delegation, asks on behalf of anyone.
+	confined := c.caller.Confined(ns) && (c.caller.Scope() != 0 || c.caller.In(ns).Has(acl.RegisterJob))
 	return compile.Options{
-		Namespace: ns.ID, NamespaceName: ns.Name, Region: c.config.Server.Region(), Pool: c.poolID,
+		Namespace: ns.ID, DefaultPool: pool, Confined: confined, Region: c.config.Server.Region(), Pool: c.poolID,
 		Simulated: c.state.HasSimulatedNodes(), MaxCount: c.config.MaxJobCount,
 	}, c.checkRegion(in.Region)
+}
+
+// compile first asks whether the namespace allows the job's pool, so as not to tell whether one that it does not allow exists.
+func (c *call) compile(job *api.Job, opts compile.Options) (*model.Job, []string, error) {
+	pool := cmp.Or(deref(job.NodePool), opts.DefaultPool)
+	if err := c.state.Chain(c.state.Namespace(opts.Namespace)).CheckJob(new(model.Job), pool); err != nil {
+		return nil, nil, err
+	}
+	return compile.Job(job, opts)
 }
 
 func (c *call) poolID(name string) (model.PoolID, bool) {
@@ -87,7 +99,7 @@ func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
 	command := &state.RegisterJob{Eval: model.NewID(), EvalPriority: in.EvalPriority, Enforce: in.EnforceIndex, EnforceIndex: in.JobModifyIndex}
 	current := c.state.Job(model.JobKey{Namespace: opts.Namespace, ID: deref(in.Job.ID)})
 	if current != nil && (in.PreserveCounts || in.PreserveResources) {
-		if err := preserve(in, current.Job); err != nil {
+		if err := c.preserve(in, current.Job); err != nil {
 			return nil, err
 		}
 		if !command.Enforce { // or a version that lands meanwhile would lose its figures
@@ -95,7 +107,10 @@ func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
 		}
 	}
 	var warnings []string
-	if command.Job, warnings, err = compile.Job(in.Job, opts); err != nil {
+	if command.Job, warnings, err = c.compile(in.Job, opts); err != nil {
+		return nil, err
+	}
+	if err := command.Check(c.state); err != nil { // a refusal need not cost a log entry
 		return nil, err
 	}
 	out, err := c.schedule(opts.Namespace, command, command.Eval)
@@ -106,8 +121,8 @@ func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
 }
 
 // preserve copies into a submitted job what it asks to keep of the current version.
-func preserve(in *api.JobRegisterRequest, current *model.Job) error {
-	was, err := compile.Source(current)
+func (c *call) preserve(in *api.JobRegisterRequest, current *model.Job) error {
+	was, err := c.view.Source(current)
 	if err != nil {
 		return err
 	}
@@ -170,7 +185,10 @@ func validateJob(c *call, in *api.JobValidateRequest) (*api.JobValidateResponse,
 	if err != nil {
 		return nil, err
 	}
-	_, warnings, err := compile.Job(in.Job, opts)
+	job, warnings, err := c.compile(in.Job, opts)
+	if err == nil {
+		err = (&state.RegisterJob{Job: job}).Check(c.state)
+	}
 	out := &api.JobValidateResponse{DriverConfigValidated: true, ValidationErrors: compile.Problems(err), Warnings: joinWarnings(warnings)}
 	if err != nil {
 		out.Error = err.Error()

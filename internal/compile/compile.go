@@ -18,8 +18,9 @@ import (
 // Options is what compiling needs to know of the cluster.
 type Options struct {
 	// The namespace that the caller chose. It replaces any that the job names.
-	Namespace     model.NamespaceID
-	NamespaceName string
+	Namespace   model.NamespaceID
+	DefaultPool string // for a job that names none; empty: the pool "default"
+	Confined    bool   // the submitter's rights are delegated ones
 
 	Region    string
 	Pool      func(name string) (model.PoolID, bool)
@@ -65,6 +66,7 @@ func (at place) job(job *api.Job) *model.Job {
 		Priority:    *job.Priority,
 		Datacenters: job.Datacenters,
 		Stop:        *job.Stop,
+		Confined:    at.opts.Confined,
 	}
 	at.jobNames(out)
 	within(at, "priority", out.Priority, 1, 100)

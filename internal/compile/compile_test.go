@@ -16,7 +16,7 @@ import (
 )
 
 var options = Options{
-	Namespace: 7, NamespaceName: "eng", Region: "west",
+	Namespace: 7, Region: "west",
 	Pool: func(name string) (model.PoolID, bool) {
 		id, ok := map[string]model.PoolID{"default": model.DefaultPool, "gpu": 9}[name]
 		return id, ok

@@ -51,13 +51,12 @@ func (at place) jobDefaults(job *api.Job) {
 		at.refusef("region %.64q is not this cluster's, which is %q", asked, region)
 	}
 	job.Region = &region
-	job.Namespace = new(at.opts.NamespaceName)
 	job.ID = orDefault(job.ID, "")
 	job.Name = orDefault(job.Name, *job.ID)
 	job.Type = orDefault(job.Type, api.JobTypeService)
 	oneOf(at, "type", *job.Type, model.Service, model.Batch, model.System, model.Sysbatch)
 	job.Priority = orDefault(job.Priority, 50)
-	job.NodePool = orDefault(job.NodePool, api.NodePoolDefault)
+	job.NodePool = orDefault(job.NodePool, cmp.Or(at.opts.DefaultPool, api.NodePoolDefault))
 	if len(job.Datacenters) == 0 {
 		job.Datacenters = []string{"*"}
 	}

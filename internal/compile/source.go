@@ -16,13 +16,14 @@ import (
 // add a field without changing any source or digest.
 var sparse = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructFields(true), jsonv1.FormatDurationAsNano(true))
 
-// Source returns the job as it was submitted, with defaults and its version's
-// numbers filled in. Status and ModifyIndex are left for the caller.
-func Source(job *model.Job) (*api.Job, error) {
+// Source returns the job as it was submitted, with defaults, its version's numbers
+// and its namespace's present name filled in. Status and ModifyIndex are left for the caller.
+func Source(job *model.Job, namespace string) (*api.Job, error) {
 	out := &api.Job{}
 	if err := json.Unmarshal(job.Source, out, sparse); err != nil {
 		return nil, fmt.Errorf("decode the source of job %q: %w", job.ID, err)
 	}
+	out.Namespace = &namespace
 	out.Stop = new(job.Stop)
 	out.Version = new(job.Version)
 	out.SubmitTime = new(int64(job.SubmitTime))
@@ -34,7 +35,8 @@ func Source(job *model.Job) (*api.Job, error) {
 
 // seal gives a job that has no problems its source and digests.
 func (at place) seal(job *api.Job, out *model.Job) {
-	job.Stop = nil // the state store stops a job without touching its source
+	job.Stop = nil      // the state store stops a job without touching its source
+	job.Namespace = nil // a move changes its name, and no job
 	job.ParentID, job.Dispatched, job.DispatchIdempotencyToken, job.NomadTokenID = nil, false, nil, nil
 	job.Status, job.StatusDescription, job.Stable = nil, nil, nil
 	job.Version, job.VersionTag, job.SubmitTime = nil, nil, nil

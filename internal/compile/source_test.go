@@ -28,7 +28,7 @@ func resubmit(t *testing.T, job *model.Job, opts Options) (*model.Job, []string)
 	t.Helper()
 	stored := *job
 	stored.Version, stored.CreateIndex, stored.ModifyIndex, stored.SubmitTime = 3, 10, 20, 30
-	read, err := Source(&stored)
+	read, err := Source(&stored, "eng")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,7 +60,7 @@ func TestRoundTrip(t *testing.T) {
 func TestSourceTakesTheStoredNumbers(t *testing.T) {
 	job := mustCompile(t, edit{})
 	job.Stop, job.Version, job.CreateIndex, job.ModifyIndex, job.SubmitTime = true, 3, 10, 20, 30
-	got, err := Source(job)
+	got, err := Source(job, "eng")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -28,9 +28,14 @@ func (v *View) Job(version *model.Job) (*api.Job, error) {
 	return job, nil
 }
 
+// Source renders a version as it was submitted, without a status.
+func (v *View) Source(version *model.Job) (*api.Job, error) {
+	return compile.Source(version, v.NamespaceName(version.Namespace))
+}
+
 // JobAsOf renders a version with the status in record, which is nil for a purged job.
 func (v *View) JobAsOf(version *model.Job, record *state.JobRecord) (*api.Job, error) {
-	job, err := compile.Source(version)
+	job, err := v.Source(version)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +46,7 @@ func (v *View) JobAsOf(version *model.Job, record *state.JobRecord) (*api.Job, e
 			index = record.StatusIndex
 		}
 	}
-	job.Namespace, job.Status, job.ModifyIndex = new(v.NamespaceName(version.Namespace)), new(string(status)), &index
+	job.Status, job.ModifyIndex = new(string(status)), &index
 	return job, nil
 }
 
