@@ -40,7 +40,7 @@ func TestOnlyPublicRoutesAnswerStrangers(t *testing.T) {
 			for _, a.token = range []string{"", someID} {
 				for _, query := range []string{"", "?stale&namespace=*"} {
 					got := a.call(wildcard.ReplaceAllString(r.pattern, someID)+query, "not JSON")
-					if got.status != http.StatusForbidden || got.body != "Permission denied" {
+					if got.status != http.StatusForbidden || !strings.HasPrefix(got.body, "Permission denied") {
 						t.Errorf("%s%s with token %q: %d %s", r.pattern, query, a.token, got.status, got.body)
 					}
 				}
@@ -48,10 +48,10 @@ func TestOnlyPublicRoutesAnswerStrangers(t *testing.T) {
 		}
 	}
 	equal(t, "public routes", public, []string{
+		"PUT /v1/acl/bootstrap", "PUT /v1/acl/token/onetime/exchange",
+		"GET /v1/acl/auth-methods", "PUT /v1/acl/login", "PUT /v1/acl/oidc/auth-url", "PUT /v1/acl/oidc/complete-auth",
 		"GET /v1/status/leader", "GET /v1/status/peers", "GET /v1/regions", "GET /v1/agent/health",
-		"PUT /v1/acl/bootstrap", "GET /v1/acl/token/self",
 	})
-	leader.call("GET /v1/acl/token/self", nil).want(403, "Permission denied")
 }
 
 func TestEveryRouteIsReachedAndBlamesNoServer(t *testing.T) {

@@ -8,6 +8,11 @@ import (
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
+	"golang.org/x/sync/errgroup"
+
+	"drover/acl"
+	"drover/internal/model"
+	"drover/internal/state"
 )
 
 func BenchmarkRequests(b *testing.B) {
@@ -30,6 +35,32 @@ func BenchmarkRequests(b *testing.B) {
 				if got.Code != http.StatusOK {
 					b.Fatal(got.Code)
 				}
+			}
+		})
+	}
+}
+
+func BenchmarkListing100000Tokens(b *testing.B) {
+	root := startWithACLs(b, Config{}, "eng", "ops")
+	eng := root.delegate("eng")
+	ops := root.server.State().Snapshot().NamespaceNamed("ops").ID
+	var writers errgroup.Group
+	writers.SetLimit(256)
+	for range 100_000 {
+		writers.Go(func() error {
+			id := model.NewID()
+			_, err := root.server.Apply(b.Context(), ops, &state.PutACL{Token: &acl.Token{Accessor: id, SecretHash: acl.HashSecret(id.String()), Scope: ops}})
+			return err
+		})
+	}
+	must(b, writers.Wait())
+	for _, c := range []struct {
+		name, query string
+		by          *agent
+	}{{"all", "", root}, {"a-page", "?per_page=100", root}, {"another-tenants", "", eng}} {
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				c.by.get("/v1/acl/tokens" + c.query)
 			}
 		})
 	}

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,6 +27,7 @@ import (
 	"drover/agent/server/consensus"
 	"drover/client/simulate"
 	"drover/internal/pki"
+	"drover/internal/state"
 	"drover/internal/wire/rest"
 )
 
@@ -33,11 +35,12 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // agent is an API on a real server that keeps its state in memory.
 type agent struct {
-	t      testing.TB
-	url    string
-	token  string
-	server *server.Server
-	stop   func()
+	t       testing.TB
+	url     string
+	token   string
+	server  *server.Server
+	handler *Handler
+	stop    func()
 }
 
 func start(t testing.TB, config Config) *agent {
@@ -47,14 +50,25 @@ func start(t testing.TB, config Config) *agent {
 	return a
 }
 
-func startServer(t testing.TB, config Config, peer consensus.Config) *agent {
+// startServer calls each hold with the server's store at every commit, which waits for it.
+func startServer(t testing.TB, config Config, peer consensus.Config, holds ...func(*state.Store)) *agent {
 	t.Helper()
 	if config.Events == nil {
 		config.Events = events.NewBuffer(0)
 	}
 	peer.RPCBind, peer.GossipBind = "127.0.0.1:0", "127.0.0.1:0"
-	s, err := server.New(server.Config{Consensus: peer, AllowSimulated: true, OnCommit: config.Events.Publish, Logger: quiet})
+	var store atomic.Pointer[state.Store]
+	onCommit := func(commit state.Commit) {
+		config.Events.Publish(commit)
+		if s := store.Load(); s != nil {
+			for _, hold := range holds {
+				hold(s)
+			}
+		}
+	}
+	s, err := server.New(server.Config{Consensus: peer, AllowSimulated: true, OnCommit: onCommit, Logger: quiet})
 	must(t, err)
+	store.Store(s.State())
 	config.Server, config.Logger = s, quiet
 	handler := New(config)
 	peers := &http.Server{Handler: handler.Peers()}
@@ -74,7 +88,7 @@ func serve(t testing.TB, handler *Handler) *agent {
 	front.Start()
 	t.Cleanup(front.Close)
 	t.Cleanup(handler.Close)
-	return &agent{t: t, url: front.URL}
+	return &agent{t: t, url: front.URL, handler: handler}
 }
 
 func (a *agent) awaitLeader() (self bool) {
@@ -86,12 +100,12 @@ func (a *agent) awaitLeader() (self bool) {
 }
 
 // startThree returns a leader and its two followers.
-func startThree(t *testing.T, config Config) (*agent, []*agent) {
+func startThree(t *testing.T, config Config, holds ...func(*state.Store)) (*agent, []*agent) {
 	secret := pki.NewSecret()
 	var all []*agent
 	var seeds []string
 	for i := range 3 {
-		a := startServer(t, config, consensus.Config{Name: fmt.Sprint("s", i), BootstrapExpect: 3, Secret: &secret, RetryJoin: seeds})
+		a := startServer(t, config, consensus.Config{Name: fmt.Sprint("s", i), BootstrapExpect: 3, Secret: &secret, RetryJoin: seeds}, holds...)
 		me := a.server.Cluster().LocalMember()
 		all, seeds = append(all, a), append(seeds, fmt.Sprintf("%s:%d", me.Addr, me.Port))
 	}
@@ -104,9 +118,11 @@ func startThree(t *testing.T, config Config) (*agent, []*agent) {
 }
 
 // simulate joins nodes that run nothing, and returns their IDs.
-func (a *agent) simulate(nodes int) []string {
+func (a *agent) simulate(nodes int) []string { return a.simulateIn("default", nodes) }
+
+func (a *agent) simulateIn(pool string, nodes int) []string {
 	a.t.Helper()
-	token := parse[rest.JoinToken](a.ok("PUT /v1/node/join-tokens", rest.JoinTokenRequest{Pool: "default", Simulated: true}))
+	token := parse[rest.JoinToken](a.ok("PUT /v1/node/join-tokens", rest.JoinTokenRequest{Pool: pool, Simulated: true}))
 	ready, ended := make(chan struct{}), make(chan struct{})
 	var err error
 	go func() {
@@ -121,7 +137,7 @@ func (a *agent) simulate(nodes int) []string {
 	case <-ended:
 		a.t.Fatal(err)
 	}
-	return a.ids("/v1/nodes")
+	return a.ids("/v1/node/pool/" + pool + "/nodes")
 }
 
 type answer struct {

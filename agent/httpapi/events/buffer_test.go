@@ -59,7 +59,7 @@ func TestEventsNameADeletedNamespace(t *testing.T) {
 		{Index: 8, Evals: []state.Change[model.Evaluation]{{New: &model.Evaluation{Job: model.JobKey{Namespace: 7}}}}},
 		{Index: 9, Namespaces: []state.Change[namespace.Namespace]{{Old: &namespace.Namespace{ID: 7, Name: "gone"}}}},
 	}}
-	if told := slices.Collect(batch.Events()); len(told) != 1 || told[0].Namespace != "gone" {
+	if told := slices.Collect(batch.Events()); len(told) != 2 || told[0].Namespace != "gone" || told[1].Type != "NamespaceDeleted" {
 		t.Errorf("got %+v", told)
 	}
 }
