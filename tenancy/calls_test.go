@@ -66,6 +66,7 @@ type player struct {
 	Request
 	held holding
 	call call
+	idle bool // it found nothing to act on
 }
 
 var plays = []struct {
@@ -146,13 +147,14 @@ func pick[T any](g *game, from []T) T { return from[g.rand.IntN(len(from))] }
 
 func (g *game) oneIn(n int) bool { return g.rand.IntN(n) == 0 }
 
-// choose picks something that fits, or now and then anything. With nothing there, it makes something up.
+// choose picks something that fits, or now and then anything.
 func choose[T any](p *player, all iter.Seq[*T], fits func(*T) bool) *T {
 	list := slices.Collect(all)
-	if fitting := slices.DeleteFunc(slices.Clone(list), func(t *T) bool { return !fits(t) }); len(fitting) > 0 && !p.oneIn(10) {
-		list = fitting
+	if !p.oneIn(15) {
+		list = slices.DeleteFunc(list, func(t *T) bool { return !fits(t) })
 	}
 	if len(list) == 0 {
+		p.idle = true
 		return new(T)
 	}
 	return pick(p.game, list)
@@ -164,7 +166,7 @@ func under(root, name string) bool { return root == "" || namespace.Covers(root,
 
 // home returns a namespace, or "" for the cluster.
 func (p *player) home(to acl.Permission) string {
-	if p.manages(nil, to) && p.oneIn(2) || p.oneIn(30) {
+	if p.manages(nil, to) && (p.oneIn(2) || p.central && p.oneIn(2)) || p.oneIn(30) {
 		return ""
 	}
 	fits := func(ns *namespace.Namespace) bool { return ns.ID != model.DefaultNamespace && p.manages(ns, to) }
@@ -267,9 +269,9 @@ func (p *player) tokenSpec(scope string) TokenSpec {
 		return TokenSpec{Management: true}
 	}
 	for len(spec.Policies)+len(spec.RoleNames) == 0 || p.oneIn(2) {
-		switch role := p.roleName(""); {
-		case role != "" && p.oneIn(3):
-			spec.RoleNames = append(spec.RoleNames, role)
+		switch {
+		case p.oneIn(3):
+			spec.RoleNames = append(spec.RoleNames, p.roleName(""))
 		case p.oneIn(10):
 			spec.Policies = append(spec.Policies, pick(p.game, objectNames)) // it may not exist
 		default:
@@ -280,7 +282,7 @@ func (p *player) tokenSpec(scope string) TokenSpec {
 }
 
 func (p *player) someToken() *acl.Token {
-	t := choose(p, p.State.Tokens(model.ID{}), func(t *acl.Token) bool { return p.SeesToken(t) && !t.Management })
+	t := choose(p, p.State.Tokens(model.ID{}), func(t *acl.Token) bool { return p.managesAny(t.Scope, acl.ManageTokens) && !t.Management })
 	if t.Accessor == p.root && p.held.all {
 		return new(acl.Token) // the game goes on needing it
 	}

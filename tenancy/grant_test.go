@@ -89,6 +89,25 @@ func TestDelegatedRightsGiveNoTokenAWayToTheHost(t *testing.T) {
 	says(t, "an owned one", c.policy(who, "eng/mine", `namespace "eng" { policy = "write" }`), "")
 }
 
+func TestEditingASharedPolicyOfTheCluster(t *testing.T) {
+	const base = `namespace "eng" { policy = "read" } `
+	for _, tt := range []struct{ before, after, words string }{
+		{``, `node { policy = "read" }`, ""},
+		{``, `node { policy = "write" }`, "node:write"},
+		{`node { policy = "deny" }`, ``, "node:write"},
+		{`node_pool "gpu" { policy = "read" }`, `node_pool "gpu" { policy = "deny" }`, ""},
+		{`node_pool "gpu" { policy = "read" }`, ``, "node_pool:write"},
+		{`node_pool "cpu" { policy = "deny" }`, ``, "node_pool:read"},
+		{`namespace "eng/ml" { policy = "read" }`, `namespace "eng/ml" { capabilities = ["list-jobs"] }`, ""},
+		{`namespace "eng/ml" { policy = "read" }`, ``, "uncover a glob"},
+	} {
+		c := newCluster(t, "eng", "eng/ml")
+		editor := c.holder("", "editor", managesACLsText+base+`node { policy = "read" } node_pool "gpu" { policy = "read" }`)
+		c.must(c.policy(c.root, "shared", base+tt.before))
+		says(t, tt.before+" to "+tt.after, c.policy(editor, "shared", base+tt.after), tt.words)
+	}
+}
+
 func TestWhatATemplateMayFindIsShared(t *testing.T) {
 	c := newCluster(t, "eng", "eng/secret")
 	c.must(c.policy(c.root, "closed", `namespace "*" { policy = "deny" } namespace "eng/secret" { policy = "write" }`))

@@ -72,6 +72,7 @@ type game struct {
 	world    *world
 	openings map[opening]bool
 	story    []string
+	central  bool // its delegates have no scope, and mostly write the cluster's objects
 
 	asked, allowed map[string]int // delegates' calls, by kind
 }
@@ -81,7 +82,7 @@ func newGame(t *testing.T, seed int, asked, allowed map[string]int) *game {
 	uuid.SetRand(source) // IDs order the tables
 	t.Cleanup(func() { uuid.SetRand(nil) })
 	g := &game{cluster: newCluster(t, "a", "b", "a/a", "a/b", "a/a/b"), rand: rand.New(source), asked: asked, allowed: allowed}
-	g.world = newWorld(g.Snapshot(), g.now, nil)
+	g.world, g.central = newWorld(g.Snapshot(), g.now, nil), seed%2 == 1
 	return g
 }
 
@@ -95,8 +96,9 @@ func (g *game) randomCall(who func(acl.Permission) model.ID) call {
 		if play := pick(g, plays); g.rand.IntN(7) < play.weight {
 			p := g.player(who(play.needs))
 			p.call.kind = play.kind
-			play.play(p)
-			return p.call
+			if play.play(p); !p.idle {
+				return p.call
+			}
 		}
 	}
 }
@@ -107,6 +109,9 @@ func (g *game) handOver(n int) error {
 	main := pick(g, slices.Concat(namespaceRules[:2], namespaceRules[:2], namespaceRules[6:]))
 	main.block, main.pattern = "namespace", home
 	owner, scope := pick(g, []string{home, home, ""}), pick(g, []string{home, ""})
+	if g.central {
+		scope = ""
+	}
 	if owner == "" && g.oneIn(3) {
 		main.pattern = "*"
 	}
@@ -116,15 +121,30 @@ func (g *game) handOver(n int) error {
 	}
 	p.writeRules(name, rules...)
 	err, spec := g.settle(p.call), TokenSpec{Name: name, Scope: scope, Policies: []string{name}, TTL: pick(g, []time.Duration{0, 30 * time.Hour})}
-	if scope == "" && !g.oneIn(3) {
+	if g.central || scope == "" && g.oneIn(2) {
 		p = g.player(g.root)
 		p.writeRules(fmt.Sprint("power", n), pick(g, []rule{clusterRules[0], clusterRules[1], clusterRules[1], clusterRules[2]}))
 		err, spec.Policies = cmp.Or(err, g.settle(p.call)), append(spec.Policies, fmt.Sprint("power", n))
 	}
-	p = g.player(g.root)
-	command, _, refused := p.CreateToken(spec)
-	p.say(spec).ask(command, refused)
-	return cmp.Or(err, g.settle(p.call))
+	return cmp.Or(err, g.rootIssues(spec))
+}
+
+func (g *game) rootIssues(spec TokenSpec) error {
+	p := g.player(g.root)
+	command, _, err := p.CreateToken(spec)
+	p.say(spec).ask(command, err)
+	return g.settle(p.call)
+}
+
+// bystander makes a token with wide rights, which the policies that delegates go on to write may hold back.
+func (g *game) bystander() error {
+	p := g.player(g.root)
+	wide := func(r rule, block, pattern string) rule {
+		r.block, r.pattern = block, pattern
+		return r
+	}
+	p.writeRules("wide", wide(namespaceRules[2], "namespace", pick(g, []string{"*", "*/*", "a/*"})), wide(poolRules[1], "node_pool", "*"), clusterRules[5])
+	return cmp.Or(g.settle(p.call), g.rootIssues(TokenSpec{Name: "bystander", Policies: append([]string{"wide"}, objectNames...)}))
 }
 
 // holds reports whether a token has one of the permissions in some namespace.
@@ -153,6 +173,7 @@ func (g *game) delegate(p acl.Permission) model.ID {
 }
 
 func (g *game) play() (err error) {
+	err = g.bystander()
 	for n := range 4 {
 		err = cmp.Or(err, g.handOver(n))
 	}
