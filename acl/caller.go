@@ -188,9 +188,19 @@ func (c *Caller) SeesNodesOf(pool string) bool {
 
 // Denied returns the refusal for a permission that is missing on the cluster.
 // Nomad's clients look for its first two words.
-func Denied(p Permission) error { return refusal.Denied.Errorf("Permission denied: this needs %s", p) }
+func Denied(p Permission) error {
+	return refusal.Denied.Errorf("Permission denied: this needs %s", p.missing())
+}
 
 // DeniedIn is Denied for a namespace. name must be one that the caller gave, or may see.
 func DeniedIn(name string, p Permission) error {
-	return refusal.Denied.Errorf("Permission denied: this needs %s in namespace %.255q", p, name)
+	return refusal.Denied.Errorf("Permission denied: this needs %s in namespace %.255q", p.missing(), name)
+}
+
+// missing names a permission, with the wider one by which most policies give it.
+func (p Permission) missing() string {
+	if RegisterJob <= p && p <= GCAllocation {
+		return p.String() + " or " + SubmitJob.String()
+	}
+	return p.String()
 }

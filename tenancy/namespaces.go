@@ -90,6 +90,8 @@ func (r Request) DeleteNamespace(name string, recursive bool) (*state.DeleteName
 	}
 	if ns.ID == 0 {
 		return nil, errNoNamespace
+	} else if ns.Name != name {
+		return nil, refusal.Invalid.Errorf("%q is an old name of namespace %q: delete it by that name, or free the old one with `drover namespace unalias`", name, ns.Name)
 	}
 	need, why := acl.SetOf(acl.ManageNamespaces), ""
 	if recursive && r.State.Holds(ns.ID).ACLObjects > 0 {

@@ -162,7 +162,7 @@ func (c *DeleteNamespace) check(db *db, root *namespace.Namespace) error {
 	}
 	for ns := range db.Subtree(root) {
 		if ns != root && !c.Recursive {
-			return refusal.Conflict.Errorf("namespace %q has namespaces below it: delete them first, or use -recursive", root.Name)
+			return refusal.Conflict.Errorf("namespace %q has namespaces below it, such as %q: delete them first, or use -recursive", root.Name, ns.Name)
 		}
 		for record := range db.NamespaceJobs(model.JobKey{Namespace: ns.ID}) {
 			if record.Status != JobDead {
