@@ -3,6 +3,7 @@ package pack
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -58,7 +59,7 @@ func readFrame[T any](pool *sync.Pool, r io.Reader, v T, limit int) error {
 	// The buffer grows with what arrives, so a false length costs nothing.
 	body := bytes.NewBuffer((*buf)[:0])
 	_, err := io.CopyN(body, r, size)
-	if *buf = body.Bytes(); err == io.EOF {
+	if *buf = body.Bytes(); errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	} else if err != nil {
 		return err

@@ -79,7 +79,7 @@ func TestAPlanAppliesOnce(t *testing.T) {
 	c := running(t)
 	plan := c.plan(web, nil, Placement{ID: id(21), Node: node2})
 	c.do(plan)
-	c.refuses(plan, "job has changed")
+	_ = c.refuses(plan, "job has changed")
 }
 
 func TestRefusalsNameTheCauseAndChangeNothing(t *testing.T) {
