@@ -221,7 +221,7 @@ func TestLoginWithNomadCLI(t *testing.T) {
 	admin := provider.startAgent()
 	nomad(admin, methodArgs("sso", "OIDC", provider.oidcConfig(provider.ClientSecret), "-default")...)
 	nomad(admin, methodArgs("ci", "JWT", provider.jwtConfig())...)
-	shows(t, nomad(admin, "acl", "auth-method", "update", "-max-token-ttl", "20m", "ci"), `^Max Token TTL += 20m`)
+	shows(t, nomad(admin, "acl", "auth-method", "update", "-max-token-ttl", "20m", "ci"), `^Max ?Token ?TTL += 20m`)
 	for _, method := range []string{"sso", "ci"} {
 		nomad(admin, "acl", "binding-rule", "create", "-auth-method", method, "-bind-type", "management")
 	}
