@@ -56,9 +56,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 func commands() []*cli.Command {
 	return []*cli.Command{
 		group("job", "Run, inspect and stop jobs",
-			jobRun(), jobPlan(), jobValidate(), jobStatus(), jobInspect(), jobAllocs(), jobStop(), jobInit()),
+			jobRun(), jobPlan(), jobValidate(), jobStatus(), jobInspect(), jobAllocs(), jobStop(), jobInit(),
+			jobDeployments(), jobPromote(), jobAction()),
+		deploymentGroup(), serviceGroup(), varGroup(),
 		group("alloc", "Inspect and control allocations",
-			allocStatus(), allocLogs(), allocFS(), allocStop(), allocRestart(), allocSignal()),
+			allocStatus(), allocLogs(), allocFS(), allocStop(), allocRestart(), allocSignal(), allocExec(), allocChecks()),
 		group("eval", "Inspect the scheduler's evaluations", evalList(), evalStatus()),
 		group("node", "Inspect and control nodes and node pools",
 			nodeStatus(), nodeDrain(), nodeEligibility(), nodePurge(),
@@ -73,7 +75,7 @@ func commands() []*cli.Command {
 			group("raft", "Inspect and change the Raft peers", raftListPeers(), raftRemovePeer(), raftTransferLeadership()),
 			group("snapshot", "Save and restore the cluster's state", snapshotSave(), snapshotRestore(), snapshotInspect()),
 			group("gossip", "Work with the servers' gossip", group("keyring", "Work with the servers' secret", gossipKeyGenerate())),
-			operatorAPI(), operatorSimulate()),
+			rootGroup(), operatorAPI(), operatorSimulate()),
 		group("system", "Run the servers' upkeep", systemGC()),
 		group("acl", "Manage who may do what", aclBootstrap(), aclExplain(), aclAudit(),
 			group("policy", "Manage policies", policyApply(), policyList(), policyInfo(), policySelf(), policyDelete()),
@@ -86,7 +88,8 @@ func commands() []*cli.Command {
 		spec{name: "version", usage: "Print the version", offline: true, flags: formatFlags(), run: printVersion}.command(),
 
 		shortcut("job", jobRun()), shortcut("job", jobPlan()), shortcut("job", jobValidate()), shortcut("job", jobStop()),
-		shortcut("job", jobInspect()), shortcut("job", jobInit()), shortcut("alloc", allocLogs()),
+		shortcut("job", jobInspect()), shortcut("job", jobInit()), shortcut("alloc", allocLogs()), shortcut("alloc", allocExec()),
+		shortcut("job", jobAction()),
 	}
 }
 

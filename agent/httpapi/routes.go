@@ -9,7 +9,8 @@ import (
 
 // routes is the whole API. A route is answered by the leader unless it says otherwise.
 func routes() []route {
-	return slices.Concat(jobRoutes(), schedulingRoutes(), nodeRoutes(), tenancyRoutes(), aclRoutes(), loginRoutes(), clientRoutes(), clusterRoutes())
+	return slices.Concat(jobRoutes(), deploymentRoutes(), serviceRoutes(), secretRoutes(), execRoutes(), schedulingRoutes(),
+		nodeRoutes(), tenancyRoutes(), aclRoutes(), loginRoutes(), clientRoutes(), clusterRoutes())
 }
 
 func jobRoutes() []route {
@@ -27,9 +28,6 @@ func jobRoutes() []route {
 		read("GET /v1/job/{id}/versions", acl.ReadJob, theJob, showVersions),
 		list("GET /v1/job/{id}/allocations", acl.ReadJob, theJobsRuns, listJobAllocs),
 		list("GET /v1/job/{id}/evaluations", acl.ReadJob, theJobsRuns, listJobEvals),
-		read("GET /v1/job/{id}/deployment", acl.ReadJob, theJobsRuns, noDeployment),
-		read("GET /v1/job/{id}/deployments", acl.ReadJob, theJobsRuns, emptyList),
-		read("GET /v1/deployments", acl.ReadJob, table(state.Jobs), emptyList),
 	}
 }
 
@@ -38,8 +36,6 @@ func schedulingRoutes() []route {
 		list("GET /v1/allocations", acl.ReadJob, table(state.Allocs), listAllocs),
 		read("GET /v1/allocation/{id}", acl.ReadJob, theAlloc, showAlloc),
 		do("PUT /v1/allocation/{id}/stop", acl.AllocLifecycle, stopAlloc),
-		read("GET /v1/allocation/{id}/checks", acl.ReadJob, theAlloc, noChecks),
-		read("GET /v1/allocation/{id}/services", acl.ReadJob, theAlloc, emptyList),
 		list("GET /v1/evaluations", acl.ReadJob, table(state.Evals), listEvals),
 		read("GET /v1/evaluations/count", acl.ReadJob, table(state.Evals), countEvals),
 		read("GET /v1/evaluation/{id}", acl.ReadJob, theEval, showEval),
@@ -123,7 +119,6 @@ func clientRoutes() []route {
 		handle("PUT /v1/client/allocation/{id}/signal", acl.AllocLifecycle, askAllocsNode),
 		handle("GET /v1/client/allocation/{id}/gc", acl.GCAllocation, askAllocsNode),
 		handle("PUT /v1/client/allocation/{id}/gc", acl.GCAllocation, askAllocsNode),
-		read("GET /v1/client/allocation/{id}/checks", acl.ReadJob, theAlloc, noChecks),
 		handle("GET /v1/client/stats", acl.ReadNode, askNode).on(namedNode),
 		handle("GET /v1/client/metadata", acl.ReadNode, askNode).on(namedNode),
 		handle("PUT /v1/client/metadata", acl.WriteNode, setNodeMeta).on(namedNode),

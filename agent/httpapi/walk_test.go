@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -87,6 +88,7 @@ func (v *victim) probes() (all []probe) {
 		}
 	}
 	put := func(body any, paths ...string) { add(probe{body: body}, "PUT", paths...) }
+	all = slices.Concat(v.deploymentProbes(), v.serviceProbes(), v.secretProbes(), v.execProbes())
 
 	add(probe{shared: true}, "GET", "status/leader", "status/peers", "regions", "agent/health", "deployments", "namespaces",
 		"nodes", "node/pools", "acl/policies", "acl/policy/self", "acl/roles", "acl/tokens", "acl/tokens?scope=eng/ml2", "acl/token/self",

@@ -109,6 +109,8 @@ func (s *Server) runTerm(ctx context.Context) error {
 	running.Go(func() { t.scheduler.Run(ctx) })
 	running.Go(t.watchHeartbeats)
 	running.Go(t.collectPeriodically)
+	running.Go(t.launchPeriodically)
+	running.Go(t.keepKeyring)
 	<-ctx.Done()
 	return nil
 }

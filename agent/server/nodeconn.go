@@ -113,6 +113,10 @@ func (c *nodeConn) serveStream(stream *yamux.Stream) {
 	case err == nil && wire.StreamKind(kind[0]) == wire.StreamAPI && credential != nil:
 		_ = stream.SetReadDeadline(time.Time{})
 		c.nodeAPI.offer(stream)
+	case err == nil && wire.StreamKind(kind[0]) == wire.StreamSign && credential != nil:
+		c.serveSign(stream)
+	case err == nil && wire.StreamKind(kind[0]) == wire.StreamDisk && credential != nil:
+		c.serveDisk(stream)
 	default:
 		stream.Close()
 	}

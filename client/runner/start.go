@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -73,7 +74,7 @@ func (h *Host) launch(p taskenv.Placement, spec *model.Task, stateDir string) (d
 		return nil, setupError{err}
 	}
 	env := taskenv.Build(p, spec)
-	return driver.Start(drivers.Task{
+	return driver.Start(context.Background(), drivers.Task{
 		Spec: spec, Expand: env.Expand, Env: env.Vars,
 		Dir: p.Dir.Task(spec.Name), OwnDirs: p.Dir.Owned(spec.Name), LogDir: p.Dir.Logs(), StateDir: stateDir,
 	})

@@ -2,6 +2,7 @@
 package drivertest
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -78,7 +79,7 @@ func (f *Fixture) check(err error) {
 // Try starts a script.
 func (f *Fixture) Try(script string) (drivers.Run, error) {
 	f.subject.Shell(f.Task.Spec, script)
-	return f.Driver.Start(f.Task)
+	return f.Driver.Start(context.Background(), f.Task)
 }
 
 // Start starts a script, or fails the test.

@@ -3,6 +3,7 @@
 package rawexec
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -56,7 +57,7 @@ func (d *Driver) Fingerprint() model.Driver {
 }
 
 // Start implements drivers.Driver.
-func (d *Driver) Start(task drivers.Task) (drivers.Run, error) {
+func (d *Driver) Start(_ context.Context, task drivers.Task) (drivers.Run, error) {
 	if !d.config.Enabled {
 		return nil, errors.New("the raw_exec driver is disabled on this node")
 	}

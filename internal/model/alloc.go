@@ -37,6 +37,8 @@ const (
 	StopByUser
 	StopUnsuitable
 	StopReconnected
+	StopEvicted
+	StopFaultyGPU
 )
 
 // String describes the reason.
@@ -51,6 +53,8 @@ func (r StopReason) String() string {
 		"alloc was stopped by a user",
 		"alloc not needed as its node no longer suits the job",
 		"alloc not needed due to disconnected client reconnect",
+		"alloc was evicted for other work",
+		"alloc is being moved off a faulty GPU",
 	}[r]
 }
 
@@ -100,6 +104,47 @@ type Allocation struct {
 	ModifyIndex uint64
 	CreateTime  Time
 	ModifyTime  Time
+
+	Hardware   *Hardware
+	Gang       *Gang
+	Deployment ID // the one that judges it
+	Canary     bool
+	Eviction   *Eviction
+
+	// The node reports these too.
+	Failing     bool // a check that counts toward its health does not pass
+	RecoveredAt Time // when Failing last ended
+	Services    []Instance
+}
+
+// Eviction says what an allocation had to give way to.
+type Eviction struct {
+	By    JobKey
+	Alloc ID // that took its room
+	Cause EvictionCause
+	// The priorities of the two, as they counted.
+	Priority, ByPriority int
+}
+
+// EvictionCause is the rule that allowed an eviction.
+type EvictionCause string
+
+// The causes.
+const (
+	EvictedByPriority EvictionCause = "priority"
+	EvictedAsBorrower EvictionCause = "guarantee"
+	EvictedAsFree     EvictionCause = "free"
+)
+
+// HealthySince returns since when the allocation has shown what check asks for, or 0.
+func (a *Allocation) HealthySince(check HealthCheck) Time {
+	switch {
+	case check == ByTaskStates || a.ReadySince == 0:
+		return a.ReadySince
+	case a.Failing:
+		return 0
+	}
+	return max(a.ReadySince, a.RecoveredAt)
 }
 
 // Attempt records one reschedule.
@@ -124,7 +169,7 @@ func (a *Allocation) Unsettled() bool {
 func (a *Allocation) Done() bool { return a.Status == AllocComplete && a.Job.Type.Finishes() }
 
 // Claim returns what the allocation holds while it is live.
-func (a *Allocation) Claim() Claim { return Claim{a.Group.Resources, a.Ports} }
+func (a *Allocation) Claim() Claim { return a.Group.Claim(a.Ports, a.Hardware) }
 
 // Name returns the name users see, such as web.app[2].
 func (a *Allocation) Name() string { return AllocName(a.Job.ID, a.Group.Name, a.Index) }
@@ -142,7 +187,9 @@ type AllocUpdate struct {
 	// Status is pending, running, complete or failed; the last two only once
 	// every process of the allocation has exited.
 	Status   AllocStatus
-	Ready    bool // all its tasks are running
+	Ready    bool // its main tasks and sidecars are running
 	Restarts int  // over all its tasks
 	Tasks    PackedTasks
+	Failing  bool       // a check that counts toward its health does not pass
+	Services []Instance // those that it offers now
 }

@@ -39,6 +39,13 @@ type Job struct {
 	// Confined means that delegated rights submitted it, so it may reach the host
 	// only where its namespace lets them.
 	Confined bool
+	// Gang means that its allocations are placed together or not at all.
+	Gang bool `codec:",omitempty"`
+
+	// A job with one of these runs nothing itself: it is the pattern for its children.
+	Periodic      *Periodic      `codec:",omitempty"`
+	Parameterized *Parameterized `codec:",omitempty"`
+	Launch        *Launch        `codec:",omitempty"` // set in a child
 
 	// Source is the job as submitted, with defaults, in the API's JSON. Equal
 	// sources are the same version. Nodes are not sent it.
@@ -72,6 +79,14 @@ type Group struct {
 	// Resources is the sum over the tasks, and the ephemeral disk.
 	Resources Resources
 	Ports     []Port
+	Network   Network  `codec:",omitempty"`
+	Volumes   []Volume `codec:",omitempty"` // by name
+	Disk      Disk     `codec:",omitempty"`
+
+	Services []ServiceSpec `codec:",omitempty"` // its own, then its tasks'
+	// ShutdownDelay is the wait between leaving the catalogue and stopping any task.
+	ShutdownDelay time.Duration `codec:",omitempty"`
+	Scaling       *Scaling      `codec:",omitempty"`
 
 	// These are the job's, the group's and its tasks' together.
 	Constraints []Constraint
@@ -99,12 +114,10 @@ func (g *Group) Task(name string) *Task {
 	return nil
 }
 
-// Port asks for a port on the node's address.
-type Port struct {
-	Label  string
-	Static uint16 // 0: any free port of the node's dynamic range
-	To     uint16 // what NOMAD_PORT_<label> holds, if not the node's port
-	Task   string // set when declared the old way, in that task's resources
+// Scaling bounds a group's count.
+type Scaling struct {
+	Min, Max int
+	Enabled  bool // for an autoscaler to read
 }
 
 // Constraint compares two operands, each a literal or one ${...} reference to a node.
@@ -166,13 +179,6 @@ type Reschedule struct {
 	Delay     time.Duration
 	Function  DelayFunction
 	MaxDelay  time.Duration
-}
-
-// Rollout paces the replacement of running allocations, in an update or a drain.
-type Rollout struct {
-	MaxParallel     int           // replacements not yet healthy; 0: no limit
-	MinHealthyTime  time.Duration // how long all tasks must run to be healthy
-	HealthyDeadline time.Duration // counted from placement
 }
 
 // Keep chooses between an allocation whose node came back and its replacement.

@@ -19,10 +19,20 @@ type NodeInfo struct {
 	Drivers    map[string]Driver
 
 	Cores         int
-	Total         Resources
+	Total         Resources // its Cores and GPUs are how many NUMA and GPUs list
 	Reserved      Resources
 	ReservedPorts []PortRange
 	DynamicPorts  PortRange
+
+	HostVolumes  map[string]HostVolume `codec:",omitempty"`
+	HostNetworks map[string]string     `codec:",omitempty"` // the IP address of each, by name
+	NetworkModes []string              `codec:",omitempty"` // those besides HostMode, sorted
+
+	// NUMA lists the logical CPUs that tasks may reserve, by NUMA node.
+	NUMA [][]uint16 `codec:",omitempty"`
+	GPUs []GPU      `codec:",omitempty"`
+	// Pressure is why the node asks for no new work for now, or is empty.
+	Pressure string `codec:",omitempty"`
 }
 
 // Capacity returns what allocations may take in all.
@@ -66,7 +76,9 @@ type Node struct {
 }
 
 // Schedulable reports whether the node takes new work.
-func (n *Node) Schedulable() bool { return n.Status == NodeReady && !n.Ineligible }
+func (n *Node) Schedulable() bool {
+	return n.Status == NodeReady && !n.Ineligible && n.Info.Pressure == ""
+}
 
 // Drain is an order to empty a node.
 type Drain struct {

@@ -1,30 +1,34 @@
 package model
 
+import "slices"
+
 // Resources is an amount of what nodes offer and allocations take.
 type Resources struct {
 	CPU      int64 // MHz
 	MemoryMB int64
 	DiskMB   int64
+	Cores    int64 `codec:",omitempty"` // reserved ones
+	GPUs     int64 `codec:",omitempty"` // cards or slices
 }
 
 // Plus returns the sum of r and o.
 func (r Resources) Plus(o Resources) Resources {
-	return Resources{r.CPU + o.CPU, r.MemoryMB + o.MemoryMB, r.DiskMB + o.DiskMB}
+	return Resources{r.CPU + o.CPU, r.MemoryMB + o.MemoryMB, r.DiskMB + o.DiskMB, r.Cores + o.Cores, r.GPUs + o.GPUs}
 }
 
 // Minus returns r less o.
 func (r Resources) Minus(o Resources) Resources {
-	return Resources{r.CPU - o.CPU, r.MemoryMB - o.MemoryMB, r.DiskMB - o.DiskMB}
+	return Resources{r.CPU - o.CPU, r.MemoryMB - o.MemoryMB, r.DiskMB - o.DiskMB, r.Cores - o.Cores, r.GPUs - o.GPUs}
 }
 
 // Max returns the larger of r and o in each dimension.
 func (r Resources) Max(o Resources) Resources {
-	return Resources{max(r.CPU, o.CPU), max(r.MemoryMB, o.MemoryMB), max(r.DiskMB, o.DiskMB)}
+	return Resources{max(r.CPU, o.CPU), max(r.MemoryMB, o.MemoryMB), max(r.DiskMB, o.DiskMB), max(r.Cores, o.Cores), max(r.GPUs, o.GPUs)}
 }
 
 // Within reports whether r is no more than limit in every dimension.
 func (r Resources) Within(limit Resources) bool {
-	return r.CPU <= limit.CPU && r.MemoryMB <= limit.MemoryMB && r.DiskMB <= limit.DiskMB
+	return r.CPU <= limit.CPU && r.MemoryMB <= limit.MemoryMB && r.DiskMB <= limit.DiskMB && r.Cores <= limit.Cores && r.GPUs <= limit.GPUs
 }
 
 // PortRange is the ports from First to Last, both included.
@@ -36,34 +40,63 @@ func (r PortRange) Contains(port uint16) bool { return r.First <= port && port <
 // Claim is what one allocation holds on its node.
 type Claim struct {
 	Resources
-	Ports []uint16
+	Ports    []uint16
+	Hardware *Hardware
+}
+
+// Claim returns what one of the group's allocations holds. hardware may be nil.
+func (g *Group) Claim(ports []uint16, hardware *Hardware) Claim {
+	c := Claim{g.Resources, ports, hardware}
+	if hardware != nil {
+		c.CPU += hardware.CPU
+	}
+	return c
+}
+
+// holders counts who holds each of something. One has two holders only while the
+// leader rolls a plan back, or as a port that one allocation has on two addresses.
+type holders[K comparable] map[K]int
+
+func (h *holders[K]) add(keys []K, n int) {
+	if *h == nil && len(keys) > 0 {
+		*h = holders[K]{}
+	}
+	for _, key := range keys {
+		if (*h)[key] += n; (*h)[key] == 0 {
+			delete(*h, key)
+		}
+	}
+}
+
+func (h holders[K]) holdsAny(keys []K) bool {
+	return slices.ContainsFunc(keys, func(key K) bool { return h[key] != 0 })
 }
 
 // Usage is the running total of the claims on one node.
 type Usage struct {
 	Resources
-	// Ports counts holders. A port has two only while the leader rolls a plan back.
-	Ports map[uint16]int
+	Ports   holders[uint16]
+	CoreIDs holders[uint16]
+	GPUIDs  holders[string]
 }
 
 // Add counts c in.
 func (u *Usage) Add(c Claim) {
 	u.Resources = u.Plus(c.Resources)
-	if u.Ports == nil && len(c.Ports) > 0 {
-		u.Ports = map[uint16]int{}
-	}
-	for _, port := range c.Ports {
-		u.Ports[port]++
-	}
+	u.hold(c, 1)
 }
 
 // Remove counts c out.
 func (u *Usage) Remove(c Claim) {
 	u.Resources = u.Minus(c.Resources)
-	for _, port := range c.Ports {
-		if u.Ports[port]--; u.Ports[port] == 0 {
-			delete(u.Ports, port)
-		}
+	u.hold(c, -1)
+}
+
+func (u *Usage) hold(c Claim, n int) {
+	u.Ports.add(c.Ports, n)
+	if c.Hardware != nil {
+		u.CoreIDs.add(c.Hardware.Cores, n)
+		u.GPUIDs.add(c.Hardware.GPUs, n)
 	}
 }
 
@@ -83,6 +116,9 @@ func (u *Usage) Admits(node *NodeInfo, c Claim) bool {
 		if !u.PortFree(node, port) {
 			return false
 		}
+	}
+	if h := c.Hardware; h != nil && (u.CoreIDs.holdsAny(h.Cores) || u.GPUIDs.holdsAny(h.GPUs)) {
+		return false
 	}
 	return u.Plus(c.Resources).Within(node.Capacity())
 }

@@ -1,10 +1,6 @@
 package model
 
-import (
-	"time"
-
-	"drover/internal/pack"
-)
+import "time"
 
 // RawExecDriver runs a task as a plain process of the host.
 const RawExecDriver = "raw_exec"
@@ -15,17 +11,52 @@ type Task struct {
 	Name    string
 	Driver  string
 	RawExec *RawExec // set when Driver is RawExecDriver
+	Exec    *Exec    `codec:",omitempty"`
+	Docker  *Docker  `codec:",omitempty"`
 	User    string
 	Env     map[string]string
 	Meta    map[string]string // the job's, then the group's, then its own
 
-	CPU      int64
-	MemoryMB int64
+	CPU         int64
+	MemoryMB    int64
+	MemoryMaxMB int64           `codec:",omitempty"` // the limit, if it is above MemoryMB
+	Cores       int             `codec:",omitempty"` // reserved, in place of CPU
+	Devices     []DeviceRequest `codec:",omitempty"`
+
+	Hook    Hook `codec:",omitempty"`
+	Sidecar bool `codec:",omitempty"` // with a Hook: it runs for as long as the main tasks do
+	Leader  bool `codec:",omitempty"` // when it ends, the others are stopped
+	// ShutdownDelay is the wait between leaving the catalogue and being signalled.
+	ShutdownDelay time.Duration `codec:",omitempty"`
+
+	Mounts      []Mount    `codec:",omitempty"`
+	Artifacts   []Artifact `codec:",omitempty"`
+	Templates   []Template `codec:",omitempty"`
+	Identities  []Identity `codec:",omitempty"`
+	PayloadFile string     `codec:",omitempty"` // where a dispatch's payload goes, within local/
+	Actions     []Action   `codec:",omitempty"`
 
 	Restart     Restart
 	KillSignal  string // such as SIGTERM; empty: the driver's default
 	KillTimeout time.Duration
 	Logs        Logs
+}
+
+// Hook is when a task runs in relation to its group's main tasks, which have none.
+type Hook string
+
+// The hooks.
+const (
+	Prestart  Hook = "prestart"
+	Poststart Hook = "poststart"
+	Poststop  Hook = "poststop"
+)
+
+// Action is a command that users may run in a task by name.
+type Action struct {
+	Name    string
+	Command string
+	Args    []string
 }
 
 // RawExec is the config block of a raw_exec task.
@@ -39,10 +70,11 @@ type RawExec struct {
 
 // Restart says how a client restarts a task that exited.
 type Restart struct {
-	Attempts int // in one Interval
-	Interval time.Duration
-	Delay    time.Duration
-	Fail     bool // past Attempts: fail the task, rather than wait out the Interval
+	Attempts        int // in one Interval
+	Interval        time.Duration
+	Delay           time.Duration
+	Fail            bool // past Attempts: fail the task, rather than wait out the Interval
+	RenderTemplates bool `codec:",omitempty"` // afresh, at each restart
 }
 
 // Logs bounds each of a task's stdout and stderr.
@@ -50,80 +82,4 @@ type Logs struct {
 	Disabled  bool
 	MaxFiles  int
 	MaxFileMB int
-}
-
-// TaskPhase is how far a task has come.
-type TaskPhase string
-
-// The phases.
-const (
-	TaskPending TaskPhase = "pending"
-	TaskRunning TaskPhase = "running"
-	TaskDead    TaskPhase = "dead"
-)
-
-// MaxTaskEvents is how many of a task's latest events are kept.
-const MaxTaskEvents = 10
-
-// TaskState is what a client has seen of one task.
-type TaskState struct {
-	_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
-
-	Name        string
-	Phase       TaskPhase
-	Failed      bool
-	Restarts    int
-	StartedAt   Time
-	FinishedAt  Time
-	LastRestart Time
-	Events      []TaskEvent
-}
-
-// EventType names a task event, in the words that Nomad's tools expect.
-type EventType string
-
-// The task events.
-const (
-	EventReceived      EventType = "Received"
-	EventSetup         EventType = "Task Setup"
-	EventSetupFailure  EventType = "Setup Failure"
-	EventDriverFailure EventType = "Driver Failure"
-	EventStarted       EventType = "Started"
-	EventTerminated    EventType = "Terminated"
-	EventRestarting    EventType = "Restarting"
-	EventNotRestarting EventType = "Not Restarting"
-	EventRestartSignal EventType = "Restart Signaled"
-	EventSignaling     EventType = "Signaling"
-	EventKilling       EventType = "Killing"
-	EventKilled        EventType = "Killed"
-	EventSiblingFailed EventType = "Sibling Task Failed"
-)
-
-// TaskEvent is one thing that happened to a task.
-type TaskEvent struct {
-	_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
-
-	Type      EventType
-	Time      Time
-	Message   string // for people
-	ExitCode  int    // of EventTerminated
-	Signal    int    // of EventTerminated
-	FailsTask bool
-}
-
-// PackedTasks is an allocation's task states, encoded. Servers only store them
-// and show them, so they stay one pointer-free block until someone looks.
-type PackedTasks []byte
-
-// PackTasks encodes states.
-func PackTasks(states []TaskState) PackedTasks { return pack.Append(nil, states) }
-
-// Unpack decodes the states. There are none before a node's first report.
-func (p PackedTasks) Unpack() ([]TaskState, error) {
-	if len(p) == 0 {
-		return nil, nil
-	}
-	var states []TaskState
-	err := pack.Unmarshal(p, &states)
-	return states, err
 }

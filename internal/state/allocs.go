@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"reflect"
 
 	"drover/internal/model"
 	"drover/internal/refusal"
@@ -61,7 +62,8 @@ func IsNews(a *model.Allocation, node model.ID, u *model.AllocUpdate) bool {
 	if a == nil || a.Node != node || a.Status.Terminal() {
 		return false
 	}
-	return a.Status != u.Status || u.Ready != (a.ReadySince != 0) || !bytes.Equal(a.Tasks, u.Tasks)
+	return a.Status != u.Status || u.Ready != (a.ReadySince != 0) || a.Failing != u.Failing ||
+		!bytes.Equal(a.Tasks, u.Tasks) || len(a.Services)+len(u.Services) > 0 && !reflect.DeepEqual(a.Services, u.Services)
 }
 
 func (c *ReportAllocs) apply(db *db) error {
@@ -74,6 +76,9 @@ func (c *ReportAllocs) apply(db *db) error {
 			}
 			now := *was
 			now.Status, now.Tasks, now.Restarts = u.Status, u.Tasks, u.Restarts
+			if now.Services, now.Failing = u.Services, u.Failing; was.Failing && !u.Failing {
+				now.RecoveredAt = db.Time
+			}
 			if !u.Ready {
 				now.ReadySince = 0
 			} else if was.ReadySince == 0 || was.Restarts != u.Restarts {

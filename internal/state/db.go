@@ -85,6 +85,7 @@ func (db *db) indexAlloc(row, was, now *model.Allocation) {
 	db.allocs.set(row.ID, now)
 	db.jobAllocs.set(allocKey(row), now)
 	db.nodeAllocs.set(residentKey{row.Node, row.ID}, now)
+	db.indexServices(was, now)
 
 	switch wasLive, nowLive := was != nil && was.Live(), now != nil && now.Live(); {
 	case nowLive && !wasLive:

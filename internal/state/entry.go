@@ -21,7 +21,7 @@ const (
 type Command interface{ apply(*db) error }
 
 // commands is indexed by kind. Logs store the numbers, so none is ever reused.
-var commands = [...]reflect.Type{
+var commands = kinds(map[byte]reflect.Type{
 	1:  reflect.TypeFor[SetAuthority](),
 	2:  reflect.TypeFor[BootstrapACL](),
 	3:  reflect.TypeFor[PutNamespace](),
@@ -47,6 +47,15 @@ var commands = [...]reflect.Type{
 	23: reflect.TypeFor[Unalias](),
 	24: reflect.TypeFor[PutACL](),
 	25: reflect.TypeFor[DeleteACL](),
+}, deploymentCommands, jobCommands, secretCommands)
+
+func kinds(groups ...map[byte]reflect.Type) (all [64]reflect.Type) {
+	for _, group := range groups {
+		for kind, t := range group {
+			all[kind] = t
+		}
+	}
+	return all
 }
 
 // Encode returns the log entry for a command, yet to be stamped.

@@ -94,6 +94,8 @@ func (s *Snapshot) Save(out io.Writer) error {
 		writeRow(w, byte(Jobs), &row)
 	}
 	writeTable(w, Evals, s.evals.all())
+	s.deployments.save(w)
+	s.secrets.save(w)
 	for a := range s.jobAllocs.all() {
 		writeRow(w, byte(Allocs), &allocRow{Version: w.version(a.Job), Group: a.Group.Name, Alloc: a})
 	}

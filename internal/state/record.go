@@ -33,6 +33,9 @@ type JobRecord struct {
 	Unsettled int // allocations
 	OpenEvals int
 
+	// Stable is the kept versions whose deployment succeeded, or that a user marked so.
+	Stable []uint64 `codec:",omitempty"`
+
 	StatusTime  model.Time
 	StatusIndex uint64 // the last change of Job or Status
 	PlanIndex   uint64 // the last plan
@@ -103,8 +106,8 @@ func (r *JobRecord) status() JobStatus {
 		return JobRunning
 	case r.Job.Stop:
 		return JobDead
-	case r.Job.Type == model.System:
-		return JobRunning // it waits for nodes for ever
+	case r.Job.Type == model.System || r.Job.IsPattern():
+		return JobRunning // it waits for nodes, or for launches, for ever
 	case r.OpenEvals > 0 || r.Unsettled > 0:
 		return JobPending
 	}

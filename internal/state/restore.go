@@ -122,6 +122,12 @@ func (l *loader) row(mark byte) error {
 		return readRow(l, func(n *model.Node) { l.indexNode(n.ID, nil, n) })
 	case Evals:
 		return readRow(l, func(e *model.Evaluation) { l.indexEval(e, e) })
+	case Deployments:
+		return l.deployment()
+	case Variables:
+		return l.variable()
+	case RootKeys:
+		return l.rootKey()
 	case Jobs:
 		return l.job()
 	case Allocs:

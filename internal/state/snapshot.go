@@ -34,6 +34,11 @@ const (
 	BindingRules
 	OneTimeTokens
 	Audit
+	Deployments
+	Services
+	Variables
+	RootKeys
+	Usage
 	tableCount
 )
 
@@ -60,6 +65,9 @@ type Snapshot struct {
 
 	tree
 	access
+	deployments
+	services
+	secrets
 	pools       index[model.PoolID, nodepool.Pool]
 	poolNames   index[string, nodepool.Pool]
 	nodes       index[model.ID, model.Node]
@@ -78,6 +86,9 @@ func emptySnapshot() Snapshot {
 	return Snapshot{
 		tree:        emptyTree(),
 		access:      emptyAccess(),
+		deployments: emptyDeployments(),
+		services:    emptyServices(),
+		secrets:     emptySecrets(),
 		pools:       newIndex(byValue[model.PoolID, nodepool.Pool]),
 		poolNames:   newIndex(byValue[string, nodepool.Pool]),
 		nodes:       newIndex(byID[model.Node]),
@@ -96,6 +107,7 @@ func emptySnapshot() Snapshot {
 func (s *Snapshot) freeze() *Snapshot {
 	c := *s
 	c.tree, c.access = s.tree.freeze(), s.access.freeze()
+	c.deployments, c.services, c.secrets = s.deployments.freeze(), s.services.freeze(), s.secrets.freeze()
 	c.pools, c.poolNames = s.pools.freeze(), s.poolNames.freeze()
 	c.nodes, c.jobs = s.nodes.freeze(), s.jobs.freeze()
 	c.allocs, c.jobAllocs, c.nodeAllocs = s.allocs.freeze(), s.jobAllocs.freeze(), s.nodeAllocs.freeze()

@@ -29,6 +29,7 @@ type Changes struct {
 	Allocs      []Change[model.Allocation]
 	Evals       []Change[model.Evaluation]
 	Credentials []Change[nodepool.Credential]
+	Deployments []Change[model.Deployment]
 }
 
 // Commit is what happened between two snapshots.
@@ -76,6 +77,7 @@ func (s *Store) Apply(index uint64, entry []byte) error {
 		return err
 	}
 	db.settleNodes()
+	db.settleDeployments()
 	db.settleJobs()
 	s.applied = append(s.applied, db.changes)
 	return nil

@@ -10,7 +10,7 @@ import (
 type Topic struct {
 	Table  Table
 	Job    model.JobKey // the job, its allocations and its evaluations
-	ID     model.ID     // an allocation, an evaluation, or a node with its allocations
+	ID     model.ID     // an allocation, an evaluation, a deployment, or a node with its allocations
 	Rights bool         // Cluster.RightsIndex
 }
 
@@ -77,6 +77,9 @@ func (w *watches) wakeIDs(entry *Changes) {
 		w.wake(Topic{ID: c.Row().ID})
 	}
 	for _, c := range entry.Evals {
+		w.wake(Topic{ID: c.Row().ID})
+	}
+	for _, c := range entry.Deployments {
 		w.wake(Topic{ID: c.Row().ID})
 	}
 	for _, c := range entry.Allocs {

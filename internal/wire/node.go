@@ -33,6 +33,11 @@ const (
 	// StreamAPI is HTTP/1.1 to the servers' API, on behalf of the agent's callers.
 	// The node's certificate lends them no rights.
 	StreamAPI StreamKind = 2
+	// StreamSign is one SignRequest and one SignResponse.
+	StreamSign StreamKind = 3
+	// StreamDisk is one DiskRequest. The leader answers with what the node of the
+	// allocation's predecessor serves at GET /v1/client/allocation/ID/snapshot.
+	StreamDisk StreamKind = 4
 )
 
 // Limits on what a node sends.
@@ -57,6 +62,23 @@ type JoinResponse struct {
 	Certificate []byte // DER
 	Authority   []byte // DER
 }
+
+// SignRequest asks for an identity of a task that the node runs.
+type SignRequest struct {
+	Alloc model.ID
+	Task  string
+	Name  string // of one of its Identities; empty: the one for Drover's API, which every task has
+}
+
+// SignResponse is the identity, or why there is none.
+type SignResponse struct {
+	Refusal string
+	JWT     string
+	Expires model.Time // 0: never
+}
+
+// DiskRequest asks for the files that one of the node's allocations inherits.
+type DiskRequest struct{ Alloc model.ID }
 
 // Hello opens a session.
 type Hello struct {
@@ -130,4 +152,8 @@ type Assigned struct {
 	// Ended means that the servers hold a final status, lost included. The node
 	// stops whatever is left of it, never starts it, and need not report it.
 	Ended bool
+
+	Hardware *model.Hardware
+	Gang     *model.Gang
+	Canary   bool
 }

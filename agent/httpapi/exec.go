@@ -1,0 +1,5 @@
+package httpapi
+
+func execRoutes() []route {
+	return []route{}
+}

@@ -1,0 +1,3 @@
+package httpapi
+
+func (v *victim) execProbes() []probe { return nil }

@@ -1,0 +1,5 @@
+package httpapi
+
+func secretRoutes() []route {
+	return []route{}
+}

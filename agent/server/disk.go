@@ -1,0 +1,5 @@
+package server
+
+import "net"
+
+func (c *nodeConn) serveDisk(stream net.Conn) { stream.Close() }

@@ -1,0 +1,5 @@
+package server
+
+import "net"
+
+func (c *nodeConn) serveSign(stream net.Conn) { stream.Close() }

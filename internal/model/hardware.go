@@ -1,0 +1,68 @@
+package model
+
+// WholeGPU is the Share of a card that is not divided.
+const WholeGPU = 1000
+
+// GPU is a card, or a MIG slice of one, that a node offers.
+type GPU struct {
+	ID    string // its UUID
+	Model string // as in nvidia/gpu/MODEL
+	Share int    // thousandths of a card
+	// Attributes are what ${device.attr.*} refers to. A quantity has its unit, as in "81559 MiB".
+	Attributes map[string]string
+	NUMA       int // an index into NodeInfo.NUMA, or -1
+	// Links scores the path to each of the node's GPUs, in their order. Higher is faster.
+	Links []int
+	Fault string // why it is withdrawn; empty while it is healthy
+}
+
+// DeviceRequest asks for GPUs, all of one model.
+type DeviceRequest struct {
+	Model string // empty: any
+	Count int
+	// Their operands are literals, ${device.model}, ${device.vendor}, ${device.type}, ${device.ids} and ${device.attr.*}.
+	Constraints []Constraint
+	Affinities  []Affinity
+}
+
+// Hardware is the cores and GPUs that an allocation alone may use. Each list is
+// dealt out to the group's tasks in order.
+type Hardware struct {
+	Cores []uint16 // logical CPUs
+	GPUs  []string // their IDs
+
+	CPU      int64 // MHz: what the cores count for
+	GPUShare int64 // the sum of the GPUs' Share
+}
+
+// Of returns a task's part of h, which may be nil.
+func (h *Hardware) Of(group *Group, task string) (cores []uint16, gpus []string) {
+	if h == nil {
+		return nil, nil
+	}
+	cores, gpus = h.Cores, h.GPUs
+	for _, t := range group.Tasks {
+		c, g := min(t.Cores, len(cores)), min(t.GPUs(), len(gpus))
+		if t.Name == task {
+			return cores[:c], gpus[:g]
+		}
+		cores, gpus = cores[c:], gpus[g:]
+	}
+	return nil, nil
+}
+
+// GPUs returns how many the task asks for.
+func (t *Task) GPUs() (count int) {
+	for _, request := range t.Devices {
+		count += request.Count
+	}
+	return count
+}
+
+// Gang is what a member of a gang is told of the others.
+type Gang struct {
+	Rank, Size int
+	// The member of rank 0 is at this address, with these ports for its group's labels.
+	Address string
+	Ports   map[string]uint16
+}

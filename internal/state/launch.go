@@ -1,0 +1,5 @@
+package state
+
+import "reflect"
+
+var jobCommands = map[byte]reflect.Type{}
