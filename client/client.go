@@ -77,7 +77,7 @@ func (c *Client) assemble(saved localstate.Contents) error {
 	c.allocs = newAllocs(&c.config, c.store, &runner.Host{
 		Drivers: c.drivers, AllocDir: c.config.AllocDir, RunDir: c.config.runDir(),
 		Inherited: taskenv.Inherited(os.Environ(), c.config.EnvDenylist), MaxKillTimeout: c.config.MaxKillTimeout,
-		Log: c.log, Facts: c.self.facts, Save: c.store.Put,
+		DisableRemoteExec: c.config.DisableRemoteExec, Log: c.log, Facts: c.self.facts, Save: c.store.Put,
 		Report: func(update model.AllocUpdate) { c.session.Report(update) },
 	})
 	return c.allocs.restore(saved.Allocs)

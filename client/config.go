@@ -44,6 +44,18 @@ type Config struct {
 	Reserved      model.Resources
 	ReservedPorts []model.PortRange
 	DynamicPorts  model.PortRange
+	// ReservableCores is the logical CPUs that tasks may reserve; if nil, all that
+	// the agent may use. ReservedCores are kept for the host.
+	ReservableCores []uint16
+	ReservedCores   []uint16
+
+	HostVolumes  map[string]model.HostVolume
+	HostNetworks map[string]HostNetwork
+
+	// A driver is off if it is denied, or if any are allowed and it is not.
+	AllowedDrivers    []string
+	DeniedDrivers     []string
+	DisableRemoteExec bool
 
 	MaxKillTimeout time.Duration
 	RawExec        rawexec.Config
@@ -61,6 +73,9 @@ type Config struct {
 	StopTasksOnClose bool
 	Logger           *slog.Logger
 }
+
+// HostNetwork picks one of the machine's addresses, for ports to name.
+type HostNetwork = fingerprint.HostNetwork
 
 // complete fills in the defaults and makes the folders.
 func (c *Config) complete() (err error) {

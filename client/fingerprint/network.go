@@ -4,12 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"strconv"
 	"strings"
 
 	"drover/internal/model"
 )
+
+// HostNetwork picks one of the machine's addresses. A field that is zero matches any.
+type HostNetwork struct {
+	CIDR          netip.Prefix
+	Interface     string
+	ReservedPorts []model.PortRange
+}
 
 func network(node *model.NodeInfo, options Options) (err error) {
 	if name := options.NetworkInterface; name != "" {

@@ -29,6 +29,8 @@ type Host struct {
 	Inherited      map[string]string
 	MaxKillTimeout time.Duration
 	Log            *slog.Logger
+	// DisableRemoteExec refuses the commands of users. Those that the job names still run.
+	DisableRemoteExec bool
 
 	Facts  func() model.NodeFacts
 	Save   func(*localstate.Alloc)
