@@ -22,6 +22,9 @@ type Options struct {
 	DefaultPool string // for a job that names none; empty: the pool "default"
 	Confined    bool   // the submitter's rights are delegated ones
 
+	DefaultPriority int  // for a job that sets none; 0: 50
+	Oversubscribe   bool // memory_max is honoured
+
 	Region    string
 	Pool      func(name string) (model.PoolID, bool)
 	Simulated bool // the cluster has simulated nodes, which offer every driver
@@ -67,6 +70,12 @@ func (at place) job(job *api.Job) *model.Job {
 		Datacenters: job.Datacenters,
 		Stop:        *job.Stop,
 		Confined:    at.opts.Confined,
+		Gang:        *job.AllAtOnce,
+	}
+	out.Periodic = at.periodic(out.Type, job.Periodic)
+	out.Parameterized = at.parameterized(out.Type, job.ParameterizedJob)
+	if out.Gang && out.Type.PerNode() {
+		at.refusef("all_at_once is not allowed in a %s job, which starts on each node by itself", out.Type)
 	}
 	at.jobNames(out)
 	within(at, "priority", out.Priority, 1, 100)
@@ -92,6 +101,7 @@ func (at place) job(job *api.Job) *model.Job {
 		group := in.group(job, g, shared)
 		if within(in, "count", group.Count, 0, maxCount) {
 			total += group.Count
+			group.Scaling = in.scaling(g.Scaling, group.Count, maxCount)
 		}
 		out.Groups = append(out.Groups, group)
 	}
@@ -111,15 +121,18 @@ func (at place) group(job *api.Job, g *api.TaskGroup, shared placement) *model.G
 		Update:     at.update(kind, g.Update),
 		Migrate:    at.migrate(kind, g.Migrate),
 		Disconnect: at.disconnect(kind, g.Disconnect),
+		Network:    at.network(g.Networks),
+		Volumes:    at.volumes(g.Volumes),
+		// To migrate the data is to keep it, wherever the replacement lands.
+		Disk:          model.Disk{Sticky: *g.EphemeralDisk.Sticky || *g.EphemeralDisk.Migrate, Migrate: *g.EphemeralDisk.Migrate},
+		ShutdownDelay: *orDefault(g.ShutdownDelay, 0),
 	}
+	atLeast(at, "shutdown_delay", out.ShutdownDelay, 0)
 	at.name("name", out.Name, maxNameBytes)
 	within(at, "ephemeral_disk size", out.Resources.DiskMB, minDiskMB, maxAmount)
 	at.variables("meta", g.Meta)
 	at.groupRestart(g.RestartPolicy)
 	at.ports(out, g.Networks)
-	if len(g.Tasks) == 0 {
-		at.refusef("a group needs at least one task")
-	}
 
 	if at.inherit(shared.size) {
 		shared.addTo(out)
@@ -132,11 +145,39 @@ func (at place) group(job *api.Job, g *api.TaskGroup, shared placement) *model.G
 		}
 		task := in.task(job, g, t)
 		out.Tasks = append(out.Tasks, task)
-		out.Resources = out.Resources.Plus(model.Resources{CPU: task.CPU, MemoryMB: task.MemoryMB})
+		out.Resources = out.Resources.Plus(model.Resources{
+			CPU: task.CPU, MemoryMB: task.MemoryMB, Cores: int64(task.Cores), GPUs: int64(task.GPUs()),
+		})
 		in.ports(out, t.Resources.Networks)
 		in.placement(kind, t.Constraints, t.Affinities, nil).addTo(out)
 	}
+	at.roles(out.Tasks)
+	at.services(job, out, g.Services)
+	for _, t := range g.Tasks {
+		at.inTask(t).services(job, out, t.Services)
+	}
 	return out
+}
+
+// roles checks what a group's tasks are to each other.
+func (at place) roles(tasks []*model.Task) {
+	leaders, main := 0, 0
+	for _, t := range tasks {
+		if t.Leader {
+			leaders++
+		}
+		if t.Hook == "" {
+			main++
+		}
+	}
+	switch {
+	case len(tasks) == 0:
+		at.refusef("a group needs at least one task")
+	case main == 0:
+		at.refusef("a group needs a main task, which has no lifecycle block")
+	case leaders > 1:
+		at.refusef("only one task can be the leader, not %d", leaders)
+	}
 }
 
 func (at place) count(kind model.JobType, count int) int {

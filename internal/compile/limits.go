@@ -15,15 +15,25 @@ const (
 	maxSourceBytes    = 1 << 20
 	maxInheritedBytes = 4 << 20
 	maxGroups         = 1000
-	maxTasks          = 256 // in a group
-	maxPorts          = 256 // in a group
+	maxTasks          = 256  // in a group
+	maxPorts          = 256  // in a group
+	maxServices       = 256  // in a group and its tasks
+	maxChecks         = 32   // in a service
+	maxTaskBlocks     = 256  // of each kind: volumes, mounts, templates, artifacts, identities, actions
+	maxDevices        = 16   // blocks in a task
+	maxGPUs           = 1024 // in a device block
+	maxCores          = 65_535
+	maxCrons          = 32
+	maxDispatchKeys   = 256
 	maxDatacenters    = 256
 	maxRules          = 4096 // constraints, affinities and spreads in a job
 	maxReschedules    = 10_000
 	maxNotes          = 100
 
-	maxNameBytes     = 255
-	maxTaskNameBytes = 200 // its log files' names add to it
+	maxPathBytes        = 4096
+	maxServiceNameBytes = 63
+	maxNameBytes        = 255
+	maxTaskNameBytes    = 200 // its log files' names add to it
 
 	maxAmount   = 1_000_000_000 // MHz or MB; no sum or product of two overflows
 	minMemoryMB = 10

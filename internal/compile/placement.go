@@ -44,13 +44,18 @@ func (at place) screenSpreads(spreads *[]*api.Spread) {
 	}
 }
 
+// countRules counts n more rules, and reports whether the job may have them.
+func (at place) countRules(n int) bool {
+	before := at.rules
+	if at.rules += n; before <= maxRules && at.rules > maxRules {
+		at.refusef("the job has more than %d constraint, affinity and spread blocks", maxRules)
+	}
+	return at.rules <= maxRules
+}
+
 func (at place) placement(kind model.JobType, constraints []*api.Constraint, affinities []*api.Affinity, spreads []*api.Spread) placement {
 	var p placement
-	before := at.rules
-	if at.rules += len(constraints) + len(affinities) + len(spreads); at.rules > maxRules {
-		if before <= maxRules {
-			at.refusef("the job has more than %d constraint, affinity and spread blocks", maxRules)
-		}
+	if !at.countRules(len(constraints) + len(affinities) + len(spreads)) {
 		return p
 	}
 	for _, c := range constraints {
@@ -64,7 +69,7 @@ func (at place) placement(kind model.JobType, constraints []*api.Constraint, aff
 	if len(affinities) > 0 && at.choosesNodes(kind, "affinity") {
 		for _, a := range affinities {
 			p.size += itemBytes + len(a.LTarget) + len(a.RTarget)
-			p.affinities = append(p.affinities, at.affinity(a))
+			p.affinities = append(p.affinities, at.weighted(at.comparison("affinity", a.LTarget, a.Operand, a.RTarget), a))
 		}
 	}
 	if len(spreads) > 0 && at.choosesNodes(kind, "spread") {
@@ -134,8 +139,8 @@ func (at place) distinct(c *api.Constraint) []model.Distinct {
 	return []model.Distinct{out}
 }
 
-func (at place) affinity(a *api.Affinity) model.Affinity {
-	out := model.Affinity{Constraint: at.comparison("affinity", a.LTarget, a.Operand, a.RTarget), Weight: int(*a.Weight)}
+func (at place) weighted(c model.Constraint, a *api.Affinity) model.Affinity {
+	out := model.Affinity{Constraint: c, Weight: int(*a.Weight)}
 	if within(at, "affinity weight", out.Weight, -100, 100); out.Weight == 0 {
 		at.refusef("affinity weight cannot be zero")
 	}

@@ -19,10 +19,7 @@ var defaultUpdate = api.DefaultUpdateStrategy()
 
 // groupRestart checks a group's restart block, to which Nomad applies more rules than to a task's.
 func (at place) groupRestart(p *api.RestartPolicy) {
-	at.checkRestart(p)
-	if *p.RenderTemplates {
-		at.warnf("restart render_templates is ignored: there are no templates")
-	}
+	at.restartLimits(p)
 	if *p.Attempts == 0 && *p.Mode == api.RestartPolicyModeDelay {
 		at.refusef(`restart mode "delay" with 0 attempts is ambiguous: use mode "fail", or allow an attempt`)
 	}
@@ -32,7 +29,7 @@ func (at place) groupRestart(p *api.RestartPolicy) {
 	}
 }
 
-func (at place) checkRestart(p *api.RestartPolicy) {
+func (at place) restartLimits(p *api.RestartPolicy) {
 	oneOf(at, "restart mode", *p.Mode, api.RestartPolicyModeFail, api.RestartPolicyModeDelay)
 	atLeast(at, "restart attempts", *p.Attempts, 0)
 	atLeast(at, "restart delay", *p.Delay, 0)
@@ -44,12 +41,12 @@ func (at place) checkRestart(p *api.RestartPolicy) {
 
 func (at place) taskRestart(p, group *api.RestartPolicy) model.Restart {
 	if p != group {
-		at.checkRestart(p)
+		at.restartLimits(p)
 	}
-	if *p.RenderTemplates && !*group.RenderTemplates {
-		at.warnf("restart render_templates is ignored: there are no templates")
+	return model.Restart{
+		Attempts: *p.Attempts, Interval: *p.Interval, Delay: *p.Delay,
+		Fail: *p.Mode == api.RestartPolicyModeFail, RenderTemplates: *p.RenderTemplates,
 	}
-	return model.Restart{Attempts: *p.Attempts, Interval: *p.Interval, Delay: *p.Delay, Fail: *p.Mode == api.RestartPolicyModeFail}
 }
 
 func (at place) reschedule(kind model.JobType, p *api.ReschedulePolicy) model.Reschedule {
@@ -113,22 +110,35 @@ func (at place) update(kind model.JobType, u *api.UpdateStrategy) model.Rollout 
 		at.refusef("update is not allowed in a %s job, whose allocations are all replaced at once", kind)
 		return model.Rollout{}
 	}
-	if *u.Canary != 0 {
-		at.refusef("update canary is not supported: use max_parallel, which halts at the first unhealthy allocation")
+	out := model.Rollout{
+		MaxParallel: *u.MaxParallel, MinHealthyTime: *u.MinHealthyTime, HealthyDeadline: *u.HealthyDeadline,
+		ProgressDeadline: *u.ProgressDeadline, Canary: *u.Canary, AutoPromote: *u.AutoPromote, AutoRevert: *u.AutoRevert,
+		HealthCheck: healthCheck(oneOf(at, "update health_check", *u.HealthCheck, "checks", model.ByTaskStates, model.ByHand)),
 	}
-	if *u.AutoPromote {
-		at.refusef("update auto_promote is not supported: there are no canaries; use max_parallel")
-	}
-	if *u.AutoRevert {
-		at.refusef("update auto_revert is not supported: run the earlier job file again")
-	}
-	if *u.ProgressDeadline != *defaultUpdate.ProgressDeadline {
-		at.warnf("update progress_deadline is ignored: healthy_deadline bounds each step")
-	}
-	out := model.Rollout{MaxParallel: *u.MaxParallel, MinHealthyTime: *u.MinHealthyTime, HealthyDeadline: *u.HealthyDeadline}
 	atLeast(at, "update max_parallel", out.MaxParallel, 0)
-	at.health("update", *u.HealthCheck, out, out.MinHealthyTime < out.HealthyDeadline)
+	atLeast(at, "update progress_deadline", out.ProgressDeadline, 0)
+	if within(at, "update canary", out.Canary, 0, DefaultMaxCount) && out.AutoPromote && out.Canary == 0 {
+		at.refusef("update auto_promote needs a canary above zero")
+	}
+	at.deadline("update", out, out.MinHealthyTime < out.HealthyDeadline)
+	at.stagger(kind, u, &out)
+	if out.ProgressDeadline > 0 && out.ProgressDeadline <= out.HealthyDeadline {
+		if *u.ProgressDeadline <= *u.HealthyDeadline {
+			at.warnf("update progress_deadline is ignored unless it is longer than healthy_deadline: the first unhealthy allocation fails the deployment")
+		}
+		out.ProgressDeadline = 0
+	}
+	return out
+}
 
+func healthCheck(word model.HealthCheck) model.HealthCheck {
+	if word == "checks" {
+		return model.ByChecks
+	}
+	return word
+}
+
+func (at place) stagger(kind model.JobType, u *api.UpdateStrategy, out *model.Rollout) {
 	switch stagger := *u.Stagger; {
 	case stagger == *defaultUpdate.Stagger:
 	case stagger <= 0:
@@ -142,7 +152,6 @@ func (at place) update(kind model.JobType, u *api.UpdateStrategy) model.Rollout 
 			out.HealthyDeadline = time.Duration(model.Time(stagger).Add(out.HealthyDeadline))
 		}
 	}
-	return out
 }
 
 func (at place) migrate(kind model.JobType, m *api.MigrateStrategy) model.Rollout {
@@ -153,19 +162,17 @@ func (at place) migrate(kind model.JobType, m *api.MigrateStrategy) model.Rollou
 		at.refusef("migrate is allowed only in a service job")
 		return model.Rollout{}
 	}
-	out := model.Rollout{MaxParallel: *m.MaxParallel, MinHealthyTime: *m.MinHealthyTime, HealthyDeadline: *m.HealthyDeadline}
+	out := model.Rollout{
+		MaxParallel: *m.MaxParallel, MinHealthyTime: *m.MinHealthyTime, HealthyDeadline: *m.HealthyDeadline,
+		HealthCheck: healthCheck(oneOf(at, "migrate health_check", *m.HealthCheck, "checks", model.ByTaskStates)),
+	}
 	// Here 0 would ask that nothing moves, and to a Rollout it means that everything does.
 	atLeast(at, "migrate max_parallel", out.MaxParallel, 1)
-	at.health("migrate", *m.HealthCheck, out, out.MinHealthyTime <= out.HealthyDeadline)
+	at.deadline("migrate", out, out.MinHealthyTime <= out.HealthyDeadline)
 	return out
 }
 
-// health checks what the update and migrate blocks share. With no service checks
-// to wait for, "checks" and "task_states" are the same.
-func (at place) health(block, check string, r model.Rollout, inTime bool) {
-	if check != "checks" && check != "task_states" {
-		at.refusef(`%s health_check %.64q is not supported: use "checks" or "task_states"`, block, check)
-	}
+func (at place) deadline(block string, r model.Rollout, inTime bool) {
 	if r.MinHealthyTime < 0 {
 		at.refusef("%s min_healthy_time cannot be negative", block)
 	} else if !inTime || r.HealthyDeadline == 0 {

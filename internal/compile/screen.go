@@ -17,11 +17,8 @@ import (
 func (at place) screenJob(job *api.Job) {
 	at.jobDefaults(job)
 
-	unsupported(at, &job.AllAtOnce, "all_at_once", "allocations are placed as each finds room")
 	unsupported(at, &job.Multiregion, "multiregion", "submit the job to each cluster")
-	unsupported(at, &job.Periodic, "periodic", "run the job from cron or a systemd timer")
-	unsupported(at, &job.ParameterizedJob, "parameterized", "pass values with job run -var")
-	unsupported(at, &job.Payload, "a dispatch payload", "pass the data in env or meta")
+	unsupported(at, &job.Payload, "a payload in the job itself", "use job dispatch")
 	ignored(at, &job.ConsulNamespace, "the Consul namespace", "jobs do not use Consul")
 	ignored(at, &job.VaultNamespace, "the Vault namespace", "jobs do not use Vault")
 
@@ -58,7 +55,7 @@ func (at place) jobDefaults(job *api.Job) {
 	job.Name = orDefault(job.Name, *job.ID)
 	job.Type = orDefault(job.Type, api.JobTypeService)
 	oneOf(at, "type", *job.Type, model.Service, model.Batch, model.System, model.Sysbatch)
-	job.Priority = orDefault(job.Priority, 50)
+	job.Priority = orDefault(job.Priority, cmp.Or(at.opts.DefaultPriority, 50))
 	job.NodePool = orDefault(job.NodePool, cmp.Or(at.opts.DefaultPool, api.NodePoolDefault))
 	if len(job.Datacenters) == 0 {
 		job.Datacenters = []string{"*"}
@@ -67,31 +64,21 @@ func (at place) jobDefaults(job *api.Job) {
 
 // Advice that several fields share.
 const (
-	noServices = "there is no service catalogue; alloc status shows each allocation's ports"
-	noVolumes  = "a raw_exec task can use the host's paths directly"
-	noSecrets  = "have the task fetch its own secrets"
-	noConsul   = "have the task talk to Consul itself"
-	noScaling  = "change the job and run it again"
-	noDelay    = "have the task wait when it gets its kill_signal, and raise kill_timeout"
-	noDiskMove = "keep lasting data in a folder of the host"
+	noVault  = "keep the secret in a variable, and read it with nomadVar in a template"
+	noConsul = "services go in the built-in catalogue"
 )
 
 func (at place) screenGroup(g *api.TaskGroup) {
-	unsupported(at, &g.Services, "service", noServices)
-	unsupported(at, &g.Volumes, "volume", noVolumes)
-	unsupported(at, &g.Scaling, "scaling", noScaling)
-	unsupported(at, &g.ShutdownDelay, "shutdown_delay", noDelay)
 	unsupported(at, &g.MaxRunDuration, "max_run_duration", "run the command under timeout(1)")
 	if g.Consul != nil && *g.Consul == (api.Consul{}) { // older Nomads add one to every job
 		at.warnf("an empty consul block is ignored: jobs do not use Consul")
 		g.Consul = nil
 	}
-	unsupported(at, &g.Consul, "consul", noConsul)
-	if disk := g.EphemeralDisk; disk != nil {
-		unsupported(at, &disk.Sticky, "ephemeral_disk sticky", noDiskMove)
-		unsupported(at, &disk.Migrate, "ephemeral_disk migrate", noDiskMove)
-	}
+	ignored(at, &g.Consul, "consul", noConsul)
 
+	present(&g.ShutdownDelay)
+	present(&g.Volumes)
+	at.screenServices(&g.Services)
 	present(&g.Meta)
 	at.screenOldDisconnect(g)
 	at.screenNetworks(&g.Networks)
@@ -139,50 +126,29 @@ func (at place) screenTask(t *api.Task) {
 	if t.Identity != nil && reflect.DeepEqual(t.Identity, nomadIdentity) {
 		t.Identity = nil
 	}
-	unsupported(at, &t.Identity, "identity", "pass the task a token in env")
-	unsupported(at, &t.Identities, "identity", "pass the task a token in env")
-	unsupported(at, &t.Services, "service", noServices)
-	unsupported(at, &t.Templates, "template", "use env, or write the file from the task's command")
-	unsupported(at, &t.Artifacts, "artifact", "download it from the task's command")
-	unsupported(at, &t.VolumeMounts, "volume_mount", noVolumes)
-	unsupported(at, &t.CSIPluginConfig, "csi_plugin", "mount the storage on the host")
-	unsupported(at, &t.Vault, "vault", noSecrets)
-	unsupported(at, &t.Secrets, "secret", noSecrets)
-	unsupported(at, &t.Consul, "consul", noConsul)
+	unsupported(at, &t.CSIPluginConfig, "csi_plugin", "mount the storage on the nodes, and offer it as a host volume")
+	unsupported(at, &t.Vault, "vault", noVault)
+	unsupported(at, &t.Secrets, "secret", noVault)
 	unsupported(at, &t.Kind, "kind", "there is no Consul Connect; run the proxy as a plain task")
-	unsupported(at, &t.Actions, "action", "run the command as a batch job")
-	unsupported(at, &t.Schedule, "schedule", "run and stop the job from cron or a systemd timer")
-	unsupported(at, &t.ScalingPolicies, "scaling", noScaling)
-	unsupported(at, &t.DispatchPayload, "dispatch_payload", "pass the data in env or meta")
-	unsupported(at, &t.Lifecycle, "lifecycle", "a group's tasks start together; order the steps in one task's command")
-	unsupported(at, &t.Leader, "leader", "start the helpers from the main task's command")
-	unsupported(at, &t.ShutdownDelay, "shutdown_delay", noDelay)
+	unsupported(at, &t.Schedule, "schedule", "use a periodic job")
+	unsupported(at, &t.ScalingPolicies, "scaling in a task", "scale the group's count")
+	ignored(at, &t.Consul, "consul", noConsul)
 	if logs := t.LogConfig; logs != nil && logs.Enabled != nil {
 		at.warnf("logs enabled is ignored: use disabled")
 	}
 
+	at.screenServices(&t.Services)
+	blocks(at, &t.Identities, "identity", maxTaskBlocks)
+	blocks(at, &t.Templates, "template", maxTaskBlocks)
+	blocks(at, &t.Artifacts, "artifact", maxTaskBlocks)
+	blocks(at, &t.VolumeMounts, "volume_mount", maxTaskBlocks)
+	blocks(at, &t.Actions, "action", maxTaskBlocks)
 	present(&t.Config)
 	present(&t.Env)
 	present(&t.Meta)
 	at.screenRules(&t.Constraints, &t.Affinities)
 	if t.Resources != nil {
 		at.screenResources(t.Resources)
-	}
-}
-
-func (at place) screenResources(r *api.Resources) {
-	if present(&r.Cores) && r.CPU != nil && *r.CPU == 0 {
-		r.CPU = nil // it is 0 because of cores, which is no second mistake
-	}
-	unsupported(at, &r.Cores, "resources cores", "ask for cpu in MHz")
-	unsupported(at, &r.NUMA, "resources numa", "run the command under numactl")
-	unsupported(at, &r.Devices, "resources device", "choose the nodes with a constraint or a node_pool")
-	ignored(at, &r.MemoryMaxMB, "resources memory_max", "only memory is reserved")
-	ignored(at, &r.DiskMB, "resources disk", "use the group's ephemeral_disk")
-	ignored(at, &r.SecretsMB, "resources secrets", "the secrets folder has no size of its own")
-	ignored(at, &r.IOPS, "resources iops", "nodes do not share out disk operations")
-	if at.screenNetworks(&r.Networks); r.Networks != nil {
-		at.warnf("a network block in resources is deprecated: move it to the group")
 	}
 }
 

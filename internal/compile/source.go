@@ -65,20 +65,25 @@ type fixed struct {
 	Resources model.Resources
 	Ports     []model.Port // in order, since an allocation's ports line up with them
 	Tasks     map[string]fixedTask
+	Network   model.Network
+	Volumes   []model.Volume
+	Gang      bool // its members are told of each other as they start
 }
 
 type fixedTask struct {
 	Task   model.Task
-	Config map[string]any // of a driver that the model has no type for
+	Config map[string]any // as written, for any driver but raw_exec
 }
 
 func digest(job *model.Job, g *model.Group, source *api.TaskGroup) (string, error) {
-	key := fixed{job.Name, job.Type, g.Resources, g.Ports, make(map[string]fixedTask, len(g.Tasks))}
+	key := fixed{job.Name, job.Type, g.Resources, g.Ports, make(map[string]fixedTask, len(g.Tasks)), g.Network, g.Volumes, job.Gang}
 	for i, t := range g.Tasks {
 		task := fixedTask{Task: *t}
 		task.Task.Restart, task.Task.KillSignal, task.Task.KillTimeout = model.Restart{}, "", 0
 		task.Task.Logs.MaxFiles, task.Task.Logs.MaxFileMB = 0, 0
+		task.Task.ShutdownDelay, task.Task.Actions = 0, nil
 		if t.RawExec == nil {
+			task.Task.Exec, task.Task.Docker = nil, nil
 			task.Config = source.Tasks[i].Config
 		}
 		key.Tasks[t.Name] = task

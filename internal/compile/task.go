@@ -13,17 +13,21 @@ import (
 
 func (at place) task(job *api.Job, g *api.TaskGroup, t *api.Task) *model.Task {
 	out := &model.Task{
-		Name:        t.Name,
-		Driver:      t.Driver,
-		User:        t.User,
-		Env:         t.Env,
-		Meta:        at.mergeMeta(job.Meta, g.Meta, t.Meta),
-		CPU:         int64(*t.Resources.CPU),
-		MemoryMB:    int64(*t.Resources.MemoryMB),
-		Restart:     at.taskRestart(t.RestartPolicy, g.RestartPolicy),
-		KillSignal:  strings.ToUpper(t.KillSignal),
-		KillTimeout: *t.KillTimeout,
-		Logs:        at.logs(t.LogConfig, *g.EphemeralDisk.SizeMB),
+		Name:          t.Name,
+		Driver:        t.Driver,
+		User:          t.User,
+		Env:           t.Env,
+		Meta:          at.mergeMeta(job.Meta, g.Meta, t.Meta),
+		Leader:        t.Leader,
+		ShutdownDelay: t.ShutdownDelay,
+		Mounts:        at.mounts(g, t),
+		Identities:    at.identities(t),
+		PayloadFile:   at.payloadFile(t.DispatchPayload),
+		Actions:       at.actions(t.Actions),
+		Restart:       at.taskRestart(t.RestartPolicy, g.RestartPolicy),
+		KillSignal:    at.signal("kill_signal", t.KillSignal),
+		KillTimeout:   *t.KillTimeout,
+		Logs:          at.logs(t.LogConfig, *g.EphemeralDisk.SizeMB),
 	}
 	at.folderName(t.Name)
 	if t.User != "" {
@@ -31,24 +35,76 @@ func (at place) task(job *api.Job, g *api.TaskGroup, t *api.Task) *model.Task {
 	}
 	at.variables("env", t.Env)
 	at.variables("meta", t.Meta)
-	within(at, "resources cpu", out.CPU, 1, maxAmount)
-	within(at, "resources memory", out.MemoryMB, minMemoryMB, maxAmount)
+	at.resources(t.Resources, out)
 	atLeast(at, "kill_timeout", out.KillTimeout, 0)
-	if out.KillSignal != "" && unix.SignalNum(out.KillSignal) == 0 {
-		at.refusef("kill_signal %.64q is not a signal: use a name such as SIGTERM", t.KillSignal)
+	atLeast(at, "shutdown_delay", out.ShutdownDelay, 0)
+	out.Hook, out.Sidecar = at.lifecycle(t.Lifecycle)
+	for _, a := range t.Artifacts {
+		out.Artifacts = append(out.Artifacts, at.artifact(a))
 	}
+	for _, template := range t.Templates {
+		out.Templates = append(out.Templates, at.template(template))
+	}
+	at.driver(t, out)
+	return out
+}
 
+func (at place) driver(t *api.Task, out *model.Task) {
+	const choices = `use "docker", "exec" or "raw_exec"`
 	switch {
 	case t.Driver == model.RawExecDriver:
 		out.RawExec = at.rawExec(t)
 	case t.Driver == "":
-		at.refusef("driver is missing: use %q", model.RawExecDriver)
+		at.refusef("driver is missing: %s", choices)
 	case at.opts.Simulated:
 		at.warnf("driver %.64q is offered only by simulated nodes, which run nothing", t.Driver)
 	default:
-		at.refusef("driver %.64q is not supported: use %q", t.Driver, model.RawExecDriver)
+		at.refusef("driver %.64q is not supported: %s", t.Driver, choices)
+	}
+}
+
+// signal returns a signal's name, which may be empty, in capitals.
+func (at place) signal(word, name string) string {
+	upper := strings.ToUpper(name)
+	if upper != "" && unix.SignalNum(upper) == 0 {
+		at.refusef("%s %.64q is not a signal: use a name such as SIGTERM", word, name)
+	}
+	return upper
+}
+
+func (at place) lifecycle(l *api.TaskLifecycle) (hook model.Hook, sidecar bool) {
+	if l == nil {
+		return "", false
+	}
+	hook = oneOf(at, "lifecycle hook", l.Hook, model.Prestart, model.Poststart, model.Poststop)
+	if hook == model.Poststop && l.Sidecar {
+		at.warnf("lifecycle sidecar is ignored: a poststop task has nothing to run beside")
+		return hook, false
+	}
+	return hook, l.Sidecar
+}
+
+func (at place) actions(actions []*api.Action) (out []model.Action) {
+	for _, a := range actions {
+		if !plainName().MatchString(a.Name) {
+			at.refusef("action name %.64q must be up to 128 letters, digits, dashes and underscores", a.Name)
+		} else if slices.ContainsFunc(out, func(other model.Action) bool { return other.Name == a.Name }) {
+			at.refusef("action %q is there twice", a.Name)
+		}
+		present(&a.Args)
+		at.command("action", a.Command, a.Args)
+		out = append(out, model.Action{Name: a.Name, Command: a.Command, Args: a.Args})
 	}
 	return out
+}
+
+// command checks one that is to be run inside a task.
+func (at place) command(block, command string, args []string) {
+	if command == "" {
+		at.refusef("%s command is missing", block)
+	} else if strings.ContainsRune(command+strings.Join(args, ""), 0) {
+		at.refusef("%s command and args cannot hold a NUL", block)
+	}
 }
 
 func (at place) mergeMeta(job, group, own map[string]string) map[string]string {
