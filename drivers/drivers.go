@@ -156,3 +156,6 @@ type Usage struct {
 	RSS          uint64 // bytes
 	User, System time.Duration
 }
+
+// IDRange is the user or group IDs from First to Last, both included.
+type IDRange struct{ First, Last uint32 }

@@ -1,9 +1,12 @@
 // Package drivertest checks that a driver keeps the promises of package drivers.
+//
+// Its scripts need a POSIX shell and the tools that busybox has, and do not
+// mind whether the shell is process 1.
 package drivertest
 
 import (
 	"context"
-	"errors"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,22 +22,38 @@ import (
 type Subject struct {
 	// New returns the driver, as a newly started agent would have it.
 	New func() drivers.Driver
-	// Shell configures task to run a POSIX shell script in the task's folder.
+	// Shell configures task to run a shell script.
 	Shell func(task *model.Task, script string)
+	// StopsTree says that a stop signals every process, and not only the main one.
+	StopsTree bool
+	// Dial is set if the driver publishes Task.Ports itself, and connects to one on loopback.
+	Dial func(address string) (net.Conn, error)
 }
 
-// Run runs the checks.
+// Run runs the checks. Those that do not apply to the driver skip.
 func Run(t *testing.T, subject Subject) {
 	for name, check := range map[string]func(*Fixture){
 		"exit status":             exitStatus,
 		"environment and logs":    environmentAndLogs,
 		"signal":                  signal,
+		"stop":                    stop,
 		"stop reaches the tree":   stopReachesTree,
 		"stop kills the stubborn": stopKillsStubborn,
 		"nothing is left behind":  nothingLeftBehind,
 		"outlives the agent":      outlivesAgent,
+		"ends without the agent":  endsWithoutAgent,
 		"one run at a time":       oneRunAtATime,
 		"logs rotate":             logsRotate,
+		"destroy":                 destroy,
+		"exec":                    execPlain,
+		"exec with a terminal":    execTerminal,
+		"exec is cut short":       execCutShort,
+		"network":                 network,
+		"ports":                   ports,
+		"cores":                   cores,
+		"folders":                 folders,
+		"mounts":                  mounts,
+		"out of memory":           outOfMemory,
 	} {
 		t.Run(name, func(t *testing.T) { check(NewFixture(t, subject)) })
 	}
@@ -49,27 +68,43 @@ type Fixture struct {
 	subject Subject
 }
 
-// NewFixture returns a fixture that is cleared away when the test ends.
+// NewFixture returns a fixture that is cleared away when the test ends. Its
+// scripts find the task's local folder in $LOCAL.
 func NewFixture(t testing.TB, subject Subject) *Fixture {
+	alloc := t.TempDir()
+	dir, shared := filepath.Join(alloc, "main"), filepath.Join(alloc, "alloc")
 	f := &Fixture{TB: t, subject: subject, Driver: subject.New(), Task: drivers.Task{
-		Spec:   &model.Task{Name: "main", Logs: model.Logs{MaxFiles: 2, MaxFileMB: 1}},
+		Spec:  &model.Task{Name: "main", CPU: 100, MemoryMB: 64, Logs: model.Logs{MaxFiles: 2, MaxFileMB: 1}},
+		Alloc: model.NewID(), Namespace: "default",
 		Expand: strings.NewReplacer("${node.unique.name}", "n1").Replace,
-		Env:    map[string]string{"PATH": os.Getenv("PATH")},
-		Dir:    t.TempDir(), LogDir: t.TempDir(),
+		Env:    map[string]string{"PATH": os.Getenv("PATH"), "LOCAL": filepath.Join(dir, "local")},
+		Dir:    dir, SharedDir: shared, LogDir: filepath.Join(shared, "logs"),
+		OwnDirs:  []string{dir, filepath.Join(dir, "local"), filepath.Join(dir, "secrets"), filepath.Join(dir, "tmp")},
 		StateDir: filepath.Join(t.TempDir(), strings.Repeat("longer than a socket's path ", 5)),
+		Progress: func(string) {},
 	}}
-	f.check(os.Mkdir(f.Task.StateDir, 0o700))
+	f.Task.Job = &model.Job{Name: "job", Groups: []*model.Group{{Name: "group", Tasks: []*model.Task{f.Task.Spec}}}}
+	if f.Driver.Isolated() {
+		f.Task.Env = map[string]string{"LOCAL": drivers.LocalPath}
+	}
+	for _, dir := range append([]string{f.Task.LogDir}, f.Task.OwnDirs...) {
+		f.Check(os.MkdirAll(dir, 0o755))
+	}
+	f.Check(os.Chmod(shared, 0o777|os.ModeSticky))
+	f.Check(os.Mkdir(f.Task.StateDir, 0o700))
 	t.Cleanup(func() {
 		if run, err := f.Driver.Attach(f.Task.StateDir); err == nil {
 			run.Stop(syscall.SIGKILL, 0)
 			run.Wait()
 		}
-		f.Driver.Close()
+		defer f.Driver.Close()
+		f.Check(f.Driver.Destroy(f.Task.StateDir))
 	})
 	return f
 }
 
-func (f *Fixture) check(err error) {
+// Check fails the test on an error.
+func (f *Fixture) Check(err error) {
 	f.Helper()
 	if err != nil {
 		f.Fatal(err)
@@ -86,8 +121,18 @@ func (f *Fixture) Try(script string) (drivers.Run, error) {
 func (f *Fixture) Start(script string) drivers.Run {
 	f.Helper()
 	run, err := f.Try(script)
-	f.check(err)
+	f.Check(err)
 	return run
+}
+
+// WantOutput runs a script to its end, and checks what it added to stdout.
+func (f *Fixture) WantOutput(script, want string) {
+	f.Helper()
+	before := f.Log("stdout.0")
+	f.Start(script).Wait()
+	if got := strings.TrimPrefix(f.Log("stdout.0"), before); got != want {
+		f.Errorf("%s\nprinted %q, want %q; stderr %.400q", script, got, want, f.Log("stderr.0"))
+	}
 }
 
 // Log returns a log file, named by what follows the task's name.
@@ -102,10 +147,13 @@ func (f *Fixture) AwaitOutput(text string) {
 	f.await(text, func() bool { return strings.Contains(f.Log("stdout.0"), text) })
 }
 
+// Local returns the host's path of a file in the task's local folder.
+func (f *Fixture) Local(name string) string { return filepath.Join(f.Task.Dir, "local", name) }
+
 func (f *Fixture) awaitFile(name string) {
 	f.Helper()
 	f.await(name, func() bool {
-		_, err := os.Stat(filepath.Join(f.Task.Dir, name))
+		_, err := os.Stat(f.Local(name))
 		return err == nil
 	})
 }
@@ -113,17 +161,32 @@ func (f *Fixture) awaitFile(name string) {
 // await polls, since a task gives no other sign of how far it has come.
 func (f *Fixture) await(what string, done func() bool) {
 	f.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			f.Fatalf("gave up waiting for %q; stdout %.200q, stderr %.200q", what, f.Log("stdout.0"), f.Log("stderr.0"))
 		}
 	}
 }
 
+// leave lets go of a run and replaces the driver, as a restart of the agent does.
+func (f *Fixture) leave(run drivers.Run) {
+	run.Detach()
+	f.Driver.Close()
+	f.Driver = f.subject.New()
+}
+
+func (f *Fixture) attach() drivers.Run {
+	f.Helper()
+	run, err := f.Driver.Attach(f.Task.StateDir)
+	f.Check(err)
+	return run
+}
+
 func (f *Fixture) wantExit(run drivers.Run, code int, signal syscall.Signal) {
 	f.Helper()
-	if exit := run.Wait(); exit.Code != code || exit.Signal != int(signal) || exit.Err != nil || exit.Time < run.StartedAt() {
-		f.Fatalf("exit is %+v, want code %d and signal %d", exit, code, signal)
+	exit := run.Wait()
+	if exit.Code != code || exit.Signal != int(signal) || exit.OOM || exit.Err != nil || exit.Time < run.StartedAt() {
+		f.Fatalf("exit is %+v, want code %d and signal %d; stderr %.200q", exit, code, signal, f.Log("stderr.0"))
 	}
 }
 
@@ -132,127 +195,4 @@ func (f *Fixture) wantLog(suffix, want string) {
 	if got := f.Log(suffix); got != want {
 		f.Errorf("%s is %.200q (%d bytes), want %.200q (%d bytes)", suffix, got, len(got), want, len(want))
 	}
-}
-
-// daemon runs a script that has left the task's session and lost its parent. Each
-// of its processes holds a lock, by which wantNoDaemon can tell that all are gone.
-func daemon(script string) string { return "(setsid flock held sh -c '" + script + "' &)\n" }
-
-func (f *Fixture) wantNoDaemon() {
-	f.Helper()
-	held, err := os.Open(filepath.Join(f.Task.Dir, "held"))
-	f.check(err)
-	defer held.Close()
-	if syscall.Flock(int(held.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
-		f.Error("a process of the task is still there")
-	}
-}
-
-const (
-	idle    = "while :; do sleep 0.01; done"
-	untilGo = "until [ -e go ]; do sleep 0.01; done; "
-)
-
-func (f *Fixture) letGo() { f.check(os.WriteFile(filepath.Join(f.Task.Dir, "go"), nil, 0o644)) }
-
-func exitStatus(f *Fixture) {
-	if _, err := f.Driver.Attach(f.Task.StateDir); !errors.Is(err, drivers.ErrNoRun) {
-		f.Errorf("attaching before the first run: %v", err)
-	}
-	f.wantExit(f.Start("exit 0"), 0, 0)
-	f.wantExit(f.Start("exit 7"), 7, 0)
-	f.wantExit(f.Start("kill -KILL $$"), 137, syscall.SIGKILL)
-}
-
-func environmentAndLogs(f *Fixture) {
-	f.Task.Env["GREETING"] = "two\nlines"
-	f.Start(`echo "$GREETING" '${node.unique.name}'; echo complaint >&2`).Wait()
-	f.Start("printf again").Wait()
-	f.Task.Spec.Logs.Disabled = true
-	f.wantExit(f.Start("echo unheard"), 0, 0)
-	f.wantLog("stdout.0", "two\nlines n1\nagain")
-	f.wantLog("stderr.0", "complaint\n")
-}
-
-func signal(f *Fixture) {
-	run := f.Start("trap 'exit 3' HUP; echo ready; " + idle)
-	f.AwaitOutput("ready")
-	if usage, err := run.Usage(); err != nil || usage.RSS == 0 {
-		f.Errorf("usage is %+v, %v", usage, err)
-	}
-	f.check(run.Signal(syscall.SIGHUP))
-	f.wantExit(run, 3, 0)
-	if run.Signal(syscall.SIGHUP) == nil {
-		f.Error("a run that has ended took a signal")
-	}
-}
-
-func stopReachesTree(f *Fixture) {
-	run := f.Start(daemon(`trap "sleep 0.05; echo tidied; exit" TERM; echo ready; `+idle) + idle)
-	f.AwaitOutput("ready")
-	run.Stop(syscall.SIGTERM, time.Hour)
-	f.wantExit(run, 143, syscall.SIGTERM)
-	f.wantLog("stdout.0", "ready\ntidied\n")
-	f.wantNoDaemon()
-}
-
-func stopKillsStubborn(f *Fixture) {
-	run := f.Start("trap '' TERM; " + daemon("echo ready; "+idle) + idle)
-	f.AwaitOutput("ready")
-	run.Stop(syscall.SIGTERM, 20*time.Millisecond)
-	if exit := run.Wait(); exit.Signal != int(syscall.SIGKILL) {
-		f.Errorf("exit is %+v, want a kill", exit)
-	}
-	f.wantNoDaemon()
-}
-
-func nothingLeftBehind(f *Fixture) {
-	f.wantExit(f.Start(daemon("touch go; "+idle)+untilGo), 0, 0)
-	f.wantNoDaemon()
-}
-
-func outlivesAgent(f *Fixture) {
-	first := f.Start(untilGo + "echo alone; until [ ! -e go ]; do sleep 0.01; done; exit 9")
-	first.Detach()
-	f.Driver.Close()
-	f.letGo()
-	f.AwaitOutput("alone")
-
-	f.Driver = f.subject.New()
-	for _, when := range []string{"while it runs", "after it has ended"} {
-		run, err := f.Driver.Attach(f.Task.StateDir)
-		f.check(err)
-		if run.StartedAt() != first.StartedAt() {
-			f.Errorf("%s, it started at %v, want %v", when, run.StartedAt(), first.StartedAt())
-		}
-		f.check(os.RemoveAll(filepath.Join(f.Task.Dir, "go")))
-		f.wantExit(run, 9, 0)
-	}
-}
-
-func oneRunAtATime(f *Fixture) {
-	run := f.Start(untilGo)
-	if _, err := f.Try("true"); err == nil {
-		f.Error("a second run started beside the first")
-	}
-	f.letGo()
-	f.wantExit(run, 0, 0)
-}
-
-func logsRotate(f *Fixture) {
-	const line, perFile = "fifteen letters\n", 1 << 20 / 16
-	run := f.Start("yes 'fifteen letters' | head -c 3145744")
-	run.Wait()
-	f.wantLog("stdout.0", "")
-	f.wantLog("stdout.1", "")
-	f.wantLog("stdout.2", strings.Repeat(line, perFile))
-	f.wantLog("stdout.3", line)
-
-	run = f.Start("trap 'touch go' USR1; touch ready; " + untilGo + "yes 'fifteen letters' | head -c 1048576")
-	run.LimitLogs(model.Logs{MaxFiles: 1, MaxFileMB: 1})
-	f.awaitFile("ready")
-	f.check(run.Signal(syscall.SIGUSR1))
-	run.Wait()
-	f.wantLog("stdout.3", "")
-	f.wantLog("stdout.4", line)
 }

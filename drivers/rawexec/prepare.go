@@ -17,7 +17,8 @@ import (
 	"github.com/ryanuber/go-glob"
 
 	"drover/drivers"
-	"drover/drivers/rawexec/supervisor"
+	"drover/drivers/logrotate"
+	"drover/drivers/supervisor"
 	"drover/internal/model"
 )
 
@@ -61,8 +62,8 @@ func (c Config) prepare(task drivers.Task) (supervisor.Spec, error) {
 	return spec, nil
 }
 
-func logLimits(logs model.Logs) supervisor.LogLimits {
-	return supervisor.LogLimits{Files: max(logs.MaxFiles, 1), FileBytes: int64(max(logs.MaxFileMB, 1)) << 20}
+func logLimits(logs model.Logs) logrotate.Limits {
+	return *logrotate.NewLimits(logs.MaxFiles, logs.MaxFileMB)
 }
 
 // findCommand looks for a relative command in the task's folders, then on the agent's PATH.

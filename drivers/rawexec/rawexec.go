@@ -24,7 +24,7 @@ type Config struct {
 }
 
 // IDRange is the user or group IDs from First to Last, both included.
-type IDRange struct{ First, Last uint32 }
+type IDRange = drivers.IDRange
 
 // Driver is the raw_exec driver.
 type Driver struct {

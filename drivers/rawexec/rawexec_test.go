@@ -18,7 +18,8 @@ import (
 
 func subject(config Config) drivertest.Subject {
 	return drivertest.Subject{
-		New: func() drivers.Driver { return New(config) },
+		New:       func() drivers.Driver { return New(config) },
+		StopsTree: true,
 		Shell: func(task *model.Task, script string) {
 			if task.RawExec == nil {
 				task.RawExec = &model.RawExec{Command: "sh"}
@@ -118,7 +119,7 @@ func TestExitFileFormat(t *testing.T) {
 }
 
 func TestSupervisorImportsLittle(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", "./supervisor").Output()
+	out, err := exec.Command("go", "list", "-deps", "../supervisor").Output()
 	if err != nil {
 		t.Skip("needs the go command:", err)
 	}

@@ -17,7 +17,7 @@ import (
 
 	"drover/drivers"
 	"drover/drivers/proctree"
-	"drover/drivers/rawexec/supervisor"
+	"drover/drivers/supervisor"
 	"drover/internal/model"
 )
 

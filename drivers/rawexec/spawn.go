@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"drover/drivers/rawexec/supervisor"
+	"drover/drivers/supervisor"
 )
 
 // refillDelay keeps the next supervisor's start from taking the CPU while the

@@ -17,8 +17,8 @@ import (
 
 const maxOOMScoreAdj = 1000
 
-// rawExec compiles a task's config block, and takes out of it the keys that say nothing.
-func (at place) rawExec(t *api.Task) *model.RawExec {
+// commandKeys returns the keys of a config block that must name a command, and takes out of it those that say nothing.
+func (at place) commandKeys(t *api.Task) []string {
 	maps.DeleteFunc(t.Config, func(_ string, value any) bool {
 		v := reflect.ValueOf(value)
 		return value == nil || value == "" || v.Kind() == reflect.Slice && v.Len() == 0
@@ -26,8 +26,13 @@ func (at place) rawExec(t *api.Task) *model.RawExec {
 	if t.Config["command"] == nil {
 		at.refusef("config command is missing")
 	}
+	return slices.Sorted(maps.Keys(t.Config))
+}
+
+// rawExec compiles a raw_exec task's config block.
+func (at place) rawExec(t *api.Task) *model.RawExec {
 	out := &model.RawExec{}
-	for _, key := range slices.Sorted(maps.Keys(t.Config)) {
+	for _, key := range at.commandKeys(t) {
 		switch value := t.Config[key]; key {
 		case "command":
 			out.Command = at.text(key, value)
@@ -36,10 +41,7 @@ func (at place) rawExec(t *api.Task) *model.RawExec {
 		case "denied_envvars":
 			out.DeniedEnvvars = at.texts(key, value)
 		case "work_dir":
-			out.WorkDir = at.text(key, value)
-			if !path.IsAbs(out.WorkDir) && !strings.HasPrefix(out.WorkDir, "${") {
-				at.refusef("config work_dir must be an absolute path, not %.64q", out.WorkDir)
-			}
+			out.WorkDir = at.workDir(value)
 		case "oom_score_adj":
 			text, _ := scalar(value)
 			score, err := strconv.Atoi(text)
@@ -54,6 +56,14 @@ func (at place) rawExec(t *api.Task) *model.RawExec {
 		}
 	}
 	return out
+}
+
+func (at place) workDir(value any) string {
+	dir := at.text("work_dir", value)
+	if !path.IsAbs(dir) && !strings.HasPrefix(dir, "${") {
+		at.refusef("config work_dir must be an absolute path, not %.64q", dir)
+	}
+	return dir
 }
 
 func (at place) text(key string, value any) string {

@@ -18,6 +18,8 @@ package supervisor
 import (
 	"syscall"
 	"time"
+
+	"drover/drivers/logrotate"
 )
 
 // Name is the supervisor's argv[0].
@@ -44,13 +46,7 @@ type Spec struct {
 
 	LogDir    string // empty: output is discarded
 	LogName   string
-	LogLimits LogLimits
-}
-
-// LogLimits bounds each of stdout and stderr.
-type LogLimits struct {
-	Files     int
-	FileBytes int64
+	LogLimits logrotate.Limits
 }
 
 // Status is how the run stands.
@@ -72,9 +68,9 @@ type Exit struct {
 
 // Command has one field set.
 type Command struct {
-	Signal    syscall.Signal `json:",omitempty"` // for the main process
-	Stop      *Stop          `json:",omitempty"`
-	LogLimits *LogLimits     `json:",omitempty"`
+	Signal    syscall.Signal    `json:",omitempty"` // for the main process
+	Stop      *Stop             `json:",omitempty"`
+	LogLimits *logrotate.Limits `json:",omitempty"`
 }
 
 // Stop signals every process, and kills those that are left after Timeout. A

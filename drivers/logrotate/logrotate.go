@@ -1,0 +1,116 @@
+// Package logrotate writes a task's output to numbered files of bounded size.
+//
+// The task supervisor uses it, so it imports as little as that does.
+package logrotate
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+)
+
+// Limits bounds one stream.
+type Limits struct {
+	Files     int
+	FileBytes int64
+}
+
+// NewLimits takes a job's figures, and raises them to one file of one MiB.
+func NewLimits(files, fileMB int) *Limits {
+	return &Limits{Files: max(files, 1), FileBytes: int64(max(fileMB, 1)) << 20}
+}
+
+// Writer writes one stream to files numbered from 0, and deletes the oldest.
+type Writer struct {
+	dir    *os.Root
+	prefix string
+	limits *atomic.Pointer[Limits]
+
+	file         *os.File
+	size         int64
+	oldest, last int
+}
+
+// Open returns a Writer for the files name.0, name.1 and so on. The caller
+// keeps dir open, and may change limits at any time.
+func Open(dir *os.Root, name string, limits *atomic.Pointer[Limits]) (*Writer, error) {
+	w := &Writer{dir: dir, prefix: name + ".", limits: limits}
+	if err := w.resume(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Close closes the current file.
+func (w *Writer) Close() error { return w.file.Close() }
+
+// resume goes on in the last file of an earlier run.
+func (w *Writer) resume() error {
+	dir, err := w.dir.Open(".")
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	if err != nil {
+		return err
+	}
+	found := false
+	for _, name := range names {
+		suffix, ours := strings.CutPrefix(name, w.prefix)
+		if n, err := strconv.Atoi(suffix); ours && err == nil && n >= 0 {
+			if !found || n < w.oldest {
+				w.oldest = n
+			}
+			found, w.last = true, max(w.last, n)
+		}
+	}
+	return w.open(w.last)
+}
+
+func (w *Writer) open(number int) error {
+	name := w.prefix + strconv.Itoa(number)
+	file, err := w.dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o644)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return fmt.Errorf("%s is not a regular file", name)
+	}
+	w.file.Close()
+	w.file, w.size, w.last = file, info.Size(), number
+	return nil
+}
+
+// Write ends a file at the end of a line, where one is near.
+func (w *Writer) Write(p []byte) (written int, err error) {
+	limits := w.limits.Load()
+	for {
+		part := p
+		room := max(limits.FileBytes-w.size, 0)
+		if int64(len(p)) > room {
+			part = p[:room]
+			if end := bytes.LastIndexByte(part, '\n'); end >= 0 {
+				part = part[:end+1]
+			}
+		}
+		n, err := w.file.Write(part)
+		w.size += int64(n)
+		written += n
+		if p = p[n:]; err != nil || len(p) == 0 {
+			return written, err
+		}
+		if err := w.open(w.last + 1); err != nil {
+			return written, err
+		}
+		for ; w.oldest <= w.last-limits.Files; w.oldest++ {
+			_ = w.dir.Remove(w.prefix + strconv.Itoa(w.oldest)) // a log shipper may have
+		}
+	}
+}
