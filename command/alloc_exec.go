@@ -1,7 +1,152 @@
 package command
 
-import "github.com/urfave/cli/v3"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
 
-func allocExec() *cli.Command { return group("exec", "") }
+	"github.com/hashicorp/nomad/api"
+	"github.com/urfave/cli/v3"
+)
 
-func jobAction() *cli.Command { return group("action", "") }
+func allocExec() *cli.Command {
+	cmd := spec{
+		name:  "exec",
+		args:  "ALLOCATION COMMAND...",
+		usage: "Run a command inside a running task",
+		about: "Flags come before ALLOCATION. The exit status is the command's.\n\nExample:\n  drover alloc exec -job -task app web /bin/sh",
+		flags: terminalFlags(
+			boolFlag("job", "the argument names a job: use its newest running allocation"),
+			textFlag("group", "with -job, use an allocation of the group of this `NAME`"),
+			textFlag("task", "the task's `NAME`, if there are several")),
+		run: func(c *call) error {
+			command := c.Args().Tail()
+			if command[0] == "--" {
+				command = command[1:]
+			}
+			if len(command) == 0 || strings.HasPrefix(command[0], "-") {
+				return usageError(c.Command, "a command must follow ALLOCATION, and flags come before it")
+			}
+			alloc, err := c.allocToRead(c.arg(0))
+			if err != nil {
+				return err
+			}
+			task, err := c.taskToEnter(alloc, taskNames(alloc))
+			if err != nil {
+				return err
+			}
+			return c.attach(func(ctx context.Context, t terminal) (int, error) {
+				return c.api.Allocations().Exec(ctx, alloc, task, t.tty, command, t.in, t.out, t.errs, t.sizes, c.query())
+			})
+		},
+	}.command()
+	cmd.StopOnNthArg = new(1)
+	return cmd
+}
+
+func jobAction() *cli.Command {
+	return spec{
+		name:  "action",
+		args:  "ACTION",
+		usage: "Run one of a job's predefined commands inside its task",
+		about: "The exit status is the command's.\n\nExample:\n  drover job action -job db backup",
+		flags: terminalFlags(
+			textFlag("job", "the job's `ID`"),
+			textFlag("alloc", "the allocation's `ID`; by default the newest running one that has the action"),
+			textFlag("group", "the group's `NAME`, if several have the action"),
+			textFlag("task", "the task's `NAME`, if several have the action")),
+		run: func(c *call) error {
+			action := c.arg(0)
+			alloc, err := c.allocForAction(action)
+			if err != nil {
+				return err
+			}
+			tasks := tasksWithAction(alloc.GetTaskGroup(), action)
+			if len(tasks) == 0 {
+				return fmt.Errorf("allocation %q has no action %q", c.id(alloc.ID), action)
+			}
+			task, err := c.taskToEnter(alloc, tasks)
+			if err != nil {
+				return err
+			}
+			return c.attach(func(ctx context.Context, t terminal) (int, error) {
+				q := c.query()
+				return c.api.Jobs().ActionExec(ctx, alloc, alloc.JobID, task, t.tty, nil, action, t.in, t.out, t.errs, t.sizes, q)
+			})
+		},
+	}.command()
+}
+
+// taskToEnter returns -task, or else the only candidate.
+func (c *call) taskToEnter(alloc *api.Allocation, candidates []string) (string, error) {
+	task := c.String("task")
+	if task == "" && len(candidates) == 1 {
+		return candidates[0], nil
+	} else if !slices.Contains(candidates, task) {
+		return "", fmt.Errorf("name one of these tasks of allocation %q with -task: %s", c.id(alloc.ID), strings.Join(candidates, ", "))
+	}
+	return task, nil
+}
+
+func (c *call) allocForAction(action string) (*api.Allocation, error) {
+	if !c.IsSet("job") {
+		return nil, usageError(c.Command, "missing -job")
+	}
+	id, err := c.findJob(c.String("job"))
+	if err != nil {
+		return nil, err
+	}
+	group := c.String("group")
+	if c.IsSet("alloc") {
+		alloc, err := c.findAlloc(c.String("alloc"))
+		if err == nil && (alloc.JobID != id || alloc.TaskGroup != cmp.Or(group, alloc.TaskGroup)) {
+			err = fmt.Errorf("allocation %q is of job %q and group %q", c.id(alloc.ID), alloc.JobID, alloc.TaskGroup)
+		}
+		return alloc, err
+	}
+	if group == "" {
+		if group, err = c.groupWithAction(id, action); err != nil {
+			return nil, err
+		}
+	}
+	allocs, _, err := c.api.Jobs().Allocations(id, false, c.query())
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range allocs {
+		if a.TaskGroup == group && a.ClientStatus == api.AllocClientStatusRunning {
+			return c.findAlloc(a.ID)
+		}
+	}
+	return nil, fmt.Errorf("job %q has no running allocation of group %q", id, group)
+}
+
+func (c *call) groupWithAction(id, action string) (string, error) {
+	job, _, err := c.api.Jobs().Info(id, c.query())
+	if err != nil {
+		return "", err
+	}
+	var groups []string
+	for _, group := range job.TaskGroups {
+		if len(tasksWithAction(group, action)) > 0 {
+			groups = append(groups, value(group.Name))
+		}
+	}
+	if len(groups) == 0 {
+		return "", fmt.Errorf("job %q has no action %q", id, action)
+	} else if len(groups) > 1 {
+		return "", fmt.Errorf("name one of these groups with -group: %s", strings.Join(groups, ", "))
+	}
+	return groups[0], nil
+}
+
+func tasksWithAction(group *api.TaskGroup, action string) (names []string) {
+	for _, task := range value(group).Tasks {
+		if slices.ContainsFunc(task.Actions, func(a *api.Action) bool { return a.Name == action }) {
+			names = append(names, task.Name)
+		}
+	}
+	return names
+}

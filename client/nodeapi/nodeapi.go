@@ -62,6 +62,7 @@ func Handler(node Node, sampler *hoststats.Sampler) http.Handler {
 		{read, "fs/logs/{alloc}", a.onFiles(streamLogs)},
 		{read, "stats", a.hostStats},
 		{read, "allocation/{alloc}/stats", a.onAlloc(a.allocStats)},
+		{read, "allocation/{alloc}/exec", a.onAlloc(exec)},
 		{write, "allocation/{alloc}/restart", a.onAlloc(restart)},
 		{write, "allocation/{alloc}/signal", a.onAlloc(signal)},
 		{append(read, write...), "allocation/{alloc}/gc", a.onAlloc(a.collect)},
