@@ -1,6 +1,7 @@
 package acl
 
 import (
+	"iter"
 	"slices"
 
 	"drover/internal/model"
@@ -16,20 +17,26 @@ type Directory interface {
 	Policy(model.ID) *Policy
 	PolicyNamed(owner model.NamespaceID, name string) *Policy
 	Role(model.ID) *Role
+	Attaching() iter.Seq[*namespace.Namespace] // those with workload policies
+	JobPolicies() iter.Seq[*Policy]            // those with Tasks
+	JobPoliciesIn(model.NamespaceID) iter.Seq[*Policy]
 }
 
 // Caller is who makes a request, and what they hold in one state at one time.
 // It is cheap to make, so nothing is cached between requests and no change can be
 // missed. It is not safe for concurrent use.
 type Caller struct {
-	Token *Token // nil if there is none
+	// One of these at most is set.
+	Token    *Token
+	Workload *Workload
 
 	dir      Directory
 	all      bool
 	scope    model.NamespaceID
 	policies []*Policy
 	cluster  Set
-	lapsed   Set // what it no longer holds, wherever its policies give it
+	lapsed   Set       // what it no longer holds, wherever its policies give it
+	others   []*Caller // see selves
 
 	lastID  model.NamespaceID // lists ask about one namespace many times running
 	lastSet Set
@@ -53,14 +60,21 @@ func NewCaller(dir Directory, token *Token, now model.Time) *Caller {
 		}
 	}
 	if c.scope == 0 {
-		var denied Set
-		for _, p := range c.policies {
-			c.cluster, denied = c.cluster.Or(p.Rules.Cluster), denied.Or(p.Rules.ClusterDeny)
-		}
-		c.cluster = c.cluster.Without(denied).Without(c.lapsed)
+		c.addUpCluster()
 	}
 	return c
 }
+
+func (c *Caller) addUpCluster() {
+	var denied Set
+	for _, p := range c.policies {
+		c.cluster, denied = c.cluster.Or(p.Rules.Cluster), denied.Or(p.Rules.ClusterDeny)
+	}
+	c.cluster = c.cluster.Without(denied).Without(c.lapsed)
+}
+
+// Anonymous reports whether the caller has shown neither a token nor an identity.
+func (c *Caller) Anonymous() bool { return c.Token == nil && c.Workload == nil }
 
 // Linked returns the policies that exist among those named and those of the roles.
 // A role's link to a policy that has since moved out of its owner's subtree is dead.
@@ -103,6 +117,9 @@ func (c *Caller) Holds(policy model.ID) bool {
 	return slices.ContainsFunc(c.policies, func(p *Policy) bool { return p.ID == policy })
 }
 
+// Policies returns the caller's own policies.
+func (c *Caller) Policies() []*Policy { return c.policies }
+
 // SeesPolicy reports whether the caller holds a policy, or may manage it or link to it.
 func (c *Caller) SeesPolicy(p *Policy) bool {
 	if owner := c.dir.Namespace(p.Owner); owner != nil {
@@ -113,7 +130,7 @@ func (c *Caller) SeesPolicy(p *Policy) bool {
 
 // Can reports whether the caller holds a permission on the cluster.
 func (c *Caller) Can(p Permission) bool {
-	return p == Public || c.all || c.cluster.Has(p) || p == Known && (c.Token != nil || len(c.policies) > 0)
+	return p == Public || c.all || c.cluster.Has(p) || p == Known && (!c.Anonymous() || len(c.policies) > 0)
 }
 
 // CanSomewhere reports whether the caller may hold p in some namespace, on some
@@ -122,7 +139,10 @@ func (c *Caller) CanSomewhere(p Permission) bool {
 	if c.Can(p) || c.cluster.everywhere().Has(p) || c.scope != 0 && (p == ReadPool || p == ReadNode) {
 		return true
 	}
-	gives := func(r Rule) bool { return r.Grant.Has(p) }
+	if c.Workload != nil && (p == ReadServices || readVariables.Has(p)) {
+		return true
+	}
+	gives := func(r Rule) bool { return r.Grant.Has(p) || givesOnSome(r.Variables, p) }
 	return !c.lapsed.Has(p) && slices.ContainsFunc(c.policies, func(policy *Policy) bool {
 		return slices.ContainsFunc(policy.Rules.Namespaces, gives) || c.scope == 0 && slices.ContainsFunc(policy.Rules.Pools, gives)
 	})
@@ -142,16 +162,19 @@ func (c *Caller) CanIn(id model.NamespaceID, p Permission) bool {
 	return c.lastSet.Has(p)
 }
 
-// In returns what the caller holds in a namespace, which may be a ghost.
+// In returns what the caller holds in a namespace, which may be a ghost. For its variables, ask Variables.
 func (c *Caller) In(ns *namespace.Namespace) Set {
 	if c.all {
 		return Admin
 	}
-	v := c.judge(ns)
-	if v.denied {
-		return Set{}
+	var held Set
+	if v := c.judge(ns); !v.denied {
+		held = v.byCluster.Or(v.byOwners).Or(c.cluster.everywhere()).Without(c.lapsed)
 	}
-	return v.byCluster.Or(v.byOwners).Or(c.cluster.everywhere()).Without(c.lapsed)
+	if c.Workload != nil && c.Workload.Namespace == ns.ID {
+		held = held.Or(SetOf(ReadServices))
+	}
+	return held
 }
 
 // Sees reports whether the caller may know that a namespace exists, and its settings.
@@ -159,9 +182,13 @@ func (c *Caller) Sees(ns *namespace.Namespace) bool { return !c.In(ns).Empty() }
 
 // Confined reports whether the caller's right to submit jobs in a namespace is a
 // delegated one, which gives no way to the host. A policy that a namespace owns can
-// be edited by a delegate, so it counts as delegated on any token.
-func (c *Caller) Confined(ns *namespace.Namespace) bool {
-	return !c.all && (c.scope != 0 || !c.judge(ns).byCluster.Has(RegisterJob))
+// be edited by a delegate, so it counts as delegated on any token. So does
+// a task's identity, which a delegate can get hold of.
+func (c *Caller) Confined(ns *namespace.Namespace) bool { return c.ConfinedIn(ns, RegisterJob) }
+
+// ConfinedIn is Confined for any right that runs commands.
+func (c *Caller) ConfinedIn(ns *namespace.Namespace, p Permission) bool {
+	return !c.all && (c.scope != 0 || c.Workload != nil || !c.judge(ns).byCluster.Has(p))
 }
 
 // OnPool returns what the caller holds on the named pool. A scoped token may read those it may use.
@@ -199,7 +226,7 @@ func DeniedIn(name string, p Permission) error {
 
 // missing names a permission, with the wider one by which most policies give it.
 func (p Permission) missing() string {
-	if RegisterJob <= p && p <= GCAllocation {
+	if RegisterJob <= p && p <= GCAllocation || RevertJob <= p && p <= DeleteServiceRegistration {
 		return p.String() + " or " + SubmitJob.String()
 	}
 	return p.String()

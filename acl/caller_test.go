@@ -2,6 +2,7 @@ package acl_test
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +37,12 @@ func (d directory) Policy(id model.ID) *acl.Policy                  { return d[i
 func (directory) Chain(*namespace.Namespace) namespace.Chain        { return nil }
 func (directory) PolicyNamed(model.NamespaceID, string) *acl.Policy { return nil }
 func (directory) Role(model.ID) *acl.Role                           { return nil }
+
+func (directory) Attaching() iter.Seq[*namespace.Namespace] {
+	return slices.Values([]*namespace.Namespace{})
+}
+func (directory) JobPolicies() iter.Seq[*acl.Policy]                      { return slices.Values([]*acl.Policy{}) }
+func (d directory) JobPoliciesIn(model.NamespaceID) iter.Seq[*acl.Policy] { return d.JobPolicies() }
 
 // parseShort reads rules that are written as PATTERN=LEVEL.
 func parseShort(t *testing.T, rules string) acl.Rules {

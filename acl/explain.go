@@ -17,7 +17,12 @@ type Reason struct {
 // Explain says whether the caller holds p in a namespace, and why: the rules that
 // deny it or else those that give it, or a remark where no rule decides.
 func (c *Caller) Explain(ns *namespace.Namespace, p Permission) (allowed bool, reasons []Reason, remark string) {
-	switch allowed = c.In(ns).Has(p); {
+	allowed = c.In(ns).Has(p)
+	switch rights := c.Variables(ns); {
+	case OnVariables.Has(p) && !rights.throughout(everyPath, nil).Has(p) && rights.Any(p):
+		return false, nil, "path rules decide, and do not give it on every variable"
+	case p == ReadServices && c.Workload != nil && c.Workload.Namespace == ns.ID:
+		return true, nil, "a task's identity holds it in its own namespace"
 	case c.all:
 		return true, nil, "a management token holds everything"
 	case !ns.Within(c.scope):

@@ -55,11 +55,7 @@ func (c *Caller) CheckGrant(g Grant) error {
 func (c *Caller) checkPolicy(scope *namespace.Namespace, policy *Policy, with []*Policy) error {
 	for i := range policy.Rules.Namespaces {
 		rule := &policy.Rules.Namespaces[i]
-		need := rule.Grant
-		for _, path := range rule.Variables {
-			need = need.Or(path.Grant)
-		}
-		if err := c.checkRule(scope, policy, rule, need, with, ""); err != nil {
+		if err := c.checkRule(scope, policy, rule, rule, with, ""); err != nil {
 			return err
 		}
 	}
@@ -83,14 +79,16 @@ func (c *Caller) checkPolicy(scope *namespace.Namespace, policy *Policy, with []
 func (c *Caller) checkUncovered(scope *namespace.Namespace, these, others []*Policy, going bool) error {
 	for _, policy := range these {
 		for i := range policy.Rules.Namespaces {
-			rule, why := &policy.Rules.Namespaces[i], ""
+			rule, need, why := &policy.Rules.Namespaces[i], Admin, ""
 			if going && rule.Deny && !hasRule(others, policy, namespaces, rule, true) {
 				why = "lifting a deny is a grant"
 			} else if policy.Owner == 0 && !hasRule(others, policy, namespaces, rule, false) {
 				why = "a rule of the cluster's can displace or uncover a glob of another policy"
+			} else if uncoversPaths(policy, rule, others, going) {
+				need, why = OnVariables, "changing these paths can lift a deny, or uncover a glob of another policy"
 			}
 			if why != "" {
-				if err := c.checkRule(scope, policy, rule, Admin, nil, why); err != nil {
+				if err := c.checkRule(scope, policy, rule, &Rule{Grant: need}, nil, why); err != nil {
 					return err
 				}
 			}
@@ -140,20 +138,23 @@ func hasRule(policies []*Policy, from *Policy, kind func(*Rules) []Rule, rule *R
 	})
 }
 
-// checkRule checks that the caller holds need wherever a rule applies within scope.
-func (c *Caller) checkRule(scope *namespace.Namespace, policy *Policy, rule *Rule, need Set, with []*Policy, why string) error {
-	if need.Empty() {
+// checkRule checks that the caller holds what need gives wherever a rule applies within scope.
+func (c *Caller) checkRule(scope *namespace.Namespace, policy *Policy, rule, need *Rule, with []*Policy, why string) error {
+	if need.Grant.Empty() && len(need.Variables) == 0 {
 		return nil
 	}
-	toHost := scope == nil && policy.Owner == 0 && need.Has(RegisterJob) // see Confined
+	runs := need.Grant.And(SetOf(RegisterJob, AllocExec))
+	toHost := scope == nil && policy.Owner == 0 && !runs.Empty() // see Confined
 	if toHost {
 		// A delegate can lift an owned deny, so that closes no way to the host.
 		with = slices.DeleteFunc(slices.Clone(with), func(p *Policy) bool { return p.Owner != 0 })
 	}
 	for _, at := range c.reach(scope, policy, rule) {
 		lack := c.lacks(at, need, with)
-		if lack == "" && toHost && at != nil && c.Confined(at) {
-			lack = "is a way to the host on a token with no scope, while your own right to submit jobs there is delegated"
+		for p := range runs.All() {
+			if lack == "" && toHost && !c.reachesHost(at, p, with) {
+				lack = "is a way to the host on a token with no scope, while your own right to submit jobs or exec there is delegated"
+			}
 		}
 		if lack == "" {
 			continue
@@ -164,6 +165,11 @@ func (c *Caller) checkRule(scope *namespace.Namespace, policy *Policy, rule *Rul
 		return deniedGrant(fmt.Sprintf("the rule for namespace %q", rule.Pattern), lack, why)
 	}
 	return nil
+}
+
+// reachesHost reports whether the caller holds p in a subtree by a right that is not a delegated one.
+func (c *Caller) reachesHost(root *namespace.Namespace, p Permission, with []*Policy) bool {
+	return c.lacksOwn(root, SetOf(p), with) == "" && (root == nil || !c.ConfinedIn(root, p))
 }
 
 // reach returns the subtrees of scope in which a rule may apply. nil is every namespace.

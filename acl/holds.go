@@ -12,7 +12,7 @@ import (
 // CheckSubtree says why the caller cannot be shown to hold need in all of a
 // subtree, present and future. With nil it is every namespace.
 func (c *Caller) CheckSubtree(root *namespace.Namespace, need Set, why string) error {
-	lack := c.lacks(root, need, nil)
+	lack := c.lacks(root, &Rule{Grant: need}, nil)
 	if lack == "" {
 		return nil
 	}
@@ -32,11 +32,43 @@ func deniedGrant(what, lack, why string) error {
 	return refusal.Denied.Errorf("Permission denied: no one grants what they do not hold, and %s %s%s", what, lack, why)
 }
 
-// lacks says how the caller falls short of need in a subtree, or returns "".
-func (c *Caller) lacks(root *namespace.Namespace, need Set, with []*Policy) string {
+// lacks says how the caller falls short, in a subtree, of what a rule gives, or returns "".
+// What is attached to the tasks that they can act as counts as theirs.
+func (c *Caller) lacks(root *namespace.Namespace, gives *Rule, with []*Policy) string {
 	if c.all {
 		return ""
 	}
+	need := gives.Grant.Without(OnVariables)
+	if lack := c.lacksOwn(root, need, with); lack != "" {
+		for _, self := range c.selves() {
+			if self.lacksOwn(root, Set{}, with) == "" {
+				need = need.Without(self.inRoot(root))
+			}
+		}
+		if !need.Empty() {
+			return lack
+		}
+	}
+	paths := gives.paths()
+	if gives.Grant.isAdmin() { // no closer path displaces it
+		paths = []PathRule{{Path: everyPath, Grant: OnVariables}}
+	}
+	return c.lacksOnPaths(root, paths, with)
+}
+
+func (c *Caller) inRoot(root *namespace.Namespace) Set {
+	if root == nil {
+		return c.inEveryTop()
+	}
+	held := c.In(root)
+	if c.Workload != nil {
+		held = held.Without(SetOf(ReadServices)) // which it does not hold below its own namespace
+	}
+	return held
+}
+
+// lacksOwn is lacks for the caller's own policies, and no paths.
+func (c *Caller) lacksOwn(root *namespace.Namespace, need Set, with []*Policy) string {
 	if root == nil {
 		if missing := need.Without(c.inEveryTop()); !missing.Empty() {
 			return fmt.Sprintf("needs %s in every namespace that there may ever be", missing)

@@ -77,6 +77,9 @@ func matches(policies []*Policy, ns *namespace.Namespace) iter.Seq[match] {
 		for _, policy := range policies {
 			// An owned policy says nothing of what lies outside its owner, or has moved there.
 			floor := 0
+			if !ns.Within(policy.cut) {
+				continue
+			}
 			if policy.Owner != 0 {
 				if floor = slices.Index(ns.Path, policy.Owner); floor < 0 {
 					continue

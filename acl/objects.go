@@ -30,6 +30,9 @@ type Policy struct {
 	Object
 	Text  string // as written
 	Rules Rules
+	Tasks *Tasks `codec:",omitempty"` // that it is attached to, by Nomad's JobACL
+
+	cut model.NamespaceID // in a workload's copy: the subtree outside which it says nothing
 }
 
 // Rules is a policy's text, parsed, with every shorthand spelled out.

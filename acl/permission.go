@@ -34,13 +34,35 @@ const (
 	ManageAuth
 	ReadUsage
 	ReadAudit
-	// These four are on every variable of the namespace.
+	// These four are held path by path: see VariableRights. In a Rule's Grant they stand for the path *.
 	ReadVariables
 	ListVariables
 	WriteVariables
 	DestroyVariables
-	firstUnused
+	DispatchJob
+	ScaleJob
+	RevertJob
+	EvaluateJob
+	TagJobVersion
+	StableJob
+	ForcePeriodicJob
+	FailDeployment
+	PauseDeployment
+	PromoteDeployment
+	UnblockDeployment
+	CancelDeployment
+	SetAllocHealthDeployment
+	PauseAllocation
+	DeleteServiceRegistration
+	AllocExec
+	AllocNodeExec
+	ListScalingPolicies
+	ReadScalingPolicy
+	ReadJobScaling
 )
+
+// ReadServices is what a task's identity holds in its own namespace. read-job does as well.
+const ReadServices = ReadPool - 2
 
 // Permissions that are held on a node pool or a host volume.
 const (
@@ -95,8 +117,6 @@ var names = func() (all [256]string) {
 		"gc-allocation", "read-logs", "read-fs", "alloc-lifecycle", "manage-namespaces", "manage-policies", "manage-roles",
 		"manage-tokens", "manage-auth", "read-usage", "read-audit",
 		"variables:read", "variables:list", "variables:write", "variables:destroy",
-	})
-	copy(all[firstUnused:], []string{
 		"dispatch-job", "scale-job", "revert-job", "evaluate-job", "tag-job-version", "stable-job", "force-periodic-job",
 		"fail-deployment", "pause-deployment", "promote-deployment", "unblock-deployment", "cancel-deployment",
 		"set-alloc-health-deployment", "pause-allocation", "delete-service-registration", "alloc-exec", "alloc-node-exec",
@@ -115,6 +135,7 @@ var names = func() (all [256]string) {
 		"operator:manage-acls", "operator:read-audit", "quota:read", "quota:write", "plugin:list", "plugin:read",
 		"plugin:write", "sentinel:read", "sentinel:submit", "sentinel:delete",
 	})
+	all[ReadServices] = "read-services"
 	all[Public], all[Management], all[Known] = "public", "a management token", "a token"
 	return all
 }()
@@ -165,6 +186,9 @@ func SetOf(permissions ...Permission) (s Set) {
 // Has reports whether p is in s.
 func (s Set) Has(p Permission) bool { return p < setSize && s[p/64]&(1<<(p%64)) != 0 }
 
+// isAdmin tests the last bit of Admin, which nothing else gives.
+func (s Set) isAdmin() bool { return s.Has(ReadPool - 1) }
+
 // Or returns what is in either.
 func (s Set) Or(o Set) Set { return Set{s[0] | o[0], s[1] | o[1]} }
 
@@ -196,7 +220,7 @@ func (s Set) String() string {
 		words = append(words, p.String())
 	}
 	switch {
-	case s.And(Admin).Has(ReadPool - 1):
+	case s.isAdmin():
 		return `every capability (policy = "admin")`
 	case len(words) > most:
 		return strings.Join(words[:most], ", ") + " and more"

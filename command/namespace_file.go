@@ -16,9 +16,9 @@ type namespaceHead struct{ namedDescription }
 // Unsupported lets empty values pass, so that the JSON of a read can be applied again.
 func (namespaceHead) Unsupported() []hclfile.Rule {
 	return []hclfile.Rule{
-		hclfile.Refuse("priority eviction scheduler quota guarantee workload_policies", "not yet; leave it out").Unless(""),
+		hclfile.Refuse("priority eviction scheduler quota guarantee", "not yet; leave it out").Unless(""),
 		hclfile.Refuse("vault vaultconfiguration consul consulconfiguration", "Drover uses neither Vault nor Consul").Unless(""),
-		hclfile.Refuse("*_extra_claims *extraclaims", "tasks have no signed identities yet").Unless(""),
+		hclfile.Refuse("*_extra_claims *extraclaims", "identities have no extra claims").Unless(""),
 		hclfile.Warn("createindex modifyindex effective aliases", "the servers set it"),
 	}
 }
@@ -52,7 +52,9 @@ type namespaceHCL struct {
 		Jobs               int `hcl:"jobs"`
 		WaitingAllocations int `hcl:"waiting_allocations"`
 		ACLObjects         int `hcl:"acl_objects"`
+		VariableBytes      int `hcl:"variable_bytes"`
 	} `hcl:"caps"`
+	WorkloadPolicies []string `hcl:"workload_policies"`
 }
 
 func (f *namespaceHCL) request() rest.Namespace {
@@ -67,6 +69,7 @@ func (f *namespaceHCL) request() rest.Namespace {
 	return rest.Namespace{
 		Namespace:  f.namespace(drivers, f.Pools),
 		HostAccess: rest.Set(host), MaxTokenTTL: rest.Set(f.MaxTokenTTL), Caps: rest.Set((*rest.Tally)(f.Caps)),
+		WorkloadPolicies: rest.Set(&f.WorkloadPolicies),
 	}
 }
 
@@ -92,15 +95,18 @@ type namespaceJSON struct {
 		Jobs               int `hcl:"jobs"`
 		WaitingAllocations int `hcl:"waitingallocations"`
 		ACLObjects         int `hcl:"aclobjects"`
+		VariableBytes      int `hcl:"variablebytes"`
 	} `hcl:"caps"`
+	WorkloadPolicies []string `hcl:"workloadpolicies"`
 }
 
 func (f *namespaceJSON) request() rest.Namespace {
 	return rest.Namespace{
-		Namespace:   f.namespace((*api.NamespaceCapabilities)(f.Capabilities), f.Pools),
-		HostAccess:  rest.Set((*rest.HostAccess)(f.HostAccess)),
-		MaxTokenTTL: rest.Set((*time.Duration)(f.MaxTokenTTL)),
-		Caps:        rest.Set((*rest.Tally)(f.Caps)),
+		Namespace:        f.namespace((*api.NamespaceCapabilities)(f.Capabilities), f.Pools),
+		HostAccess:       rest.Set((*rest.HostAccess)(f.HostAccess)),
+		MaxTokenTTL:      rest.Set((*time.Duration)(f.MaxTokenTTL)),
+		Caps:             rest.Set((*rest.Tally)(f.Caps)),
+		WorkloadPolicies: rest.Set(&f.WorkloadPolicies),
 	}
 }
 

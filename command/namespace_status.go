@@ -115,6 +115,7 @@ func (c *call) showNamespace(prefix string) error {
 		if ns.Effective != nil {
 			c.printLimits(ns.Effective)
 			c.printHostAccess(ns.Effective)
+			c.printWorkloadPolicies(ns.Effective)
 			c.printCaps(ns.Effective)
 		}
 	})
@@ -172,6 +173,13 @@ func (c *call) printHostAccess(e *rest.Effective) {
 	})...))
 }
 
+func (c *call) printWorkloadPolicies(e *rest.Effective) {
+	if len(e.WorkloadPolicies) > 0 {
+		c.out.Heading("Workload Policies")
+		c.out.Table("Policy|Attached To", printer.Rows(e.WorkloadPolicies, func(p rest.Inherited[string]) row { return row{p.Value, p.SetBy} }))
+	}
+}
+
 func (c *call) printCaps(e *rest.Effective) {
 	held, caps := e.Holds, e.Caps.Value
 	title := "Caps"
@@ -184,5 +192,6 @@ func (c *call) printCaps(e *rest.Effective) {
 		{"jobs", held.Jobs, caps.Jobs},
 		{"waiting_allocations", held.WaitingAllocations, caps.WaitingAllocations},
 		{"acl_objects", held.ACLObjects, caps.ACLObjects},
+		{"variable_bytes", held.VariableBytes, caps.VariableBytes},
 	})
 }

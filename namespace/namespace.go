@@ -36,6 +36,11 @@ type Namespace struct {
 	Meta        map[string]string
 	Limits      Limits
 	ModifyIndex uint64
+
+	// WorkloadPolicies are held by every task of the subtree. AwaitedPolicies
+	// are the names of more, which a management token gave before they existed.
+	WorkloadPolicies []model.ID `codec:",omitempty"`
+	AwaitedPolicies  []string   `codec:",omitempty"`
 }
 
 // Default returns the namespace that a new cluster has.

@@ -1,6 +1,8 @@
 package tenancy
 
 import (
+	"strings"
+
 	"drover/acl"
 	"drover/internal/refusal"
 	"drover/internal/state"
@@ -60,6 +62,9 @@ func (r Request) PutNamespace(name string, edit func(*namespace.Namespace) error
 			detail = "limits changed"
 		}
 	}
+	if attached, changed := r.describeAttached(was, now); changed {
+		detail = strings.TrimPrefix(detail+"; "+attached, "; ")
+	}
 	if err := now.Validate(); err != nil {
 		return nil, err
 	}
@@ -82,7 +87,7 @@ func (r Request) setLimits(was, now *namespace.Namespace, name string) error {
 	return r.State.Chain(now).CheckChild()
 }
 
-// DeleteNamespace deletes a namespace or, with recursive, a subtree and its ACL objects.
+// DeleteNamespace deletes a namespace or, with recursive, a subtree with its ACL objects and variables.
 func (r Request) DeleteNamespace(name string, recursive bool) (*state.DeleteNamespace, error) {
 	ns := r.State.Locate(name)
 	if err := r.managesFromAbove(ns, name); err != nil {
@@ -102,11 +107,12 @@ func (r Request) DeleteNamespace(name string, recursive bool) (*state.DeleteName
 	if err := r.Caller.CheckSubtree(ns, need, why); err != nil {
 		return nil, err
 	}
+	variables := recursive && r.Caller.CheckSubtree(ns, acl.SetOf(acl.DestroyVariables), "") == nil
 	detail := ""
 	if recursive {
 		detail = "recursive"
 	}
-	return &state.DeleteNamespace{Act: r.Act("namespace.delete", ns.Name, detail, ns), ID: ns.ID, Recursive: recursive}, nil
+	return &state.DeleteNamespace{Act: r.Act("namespace.delete", ns.Name, detail, ns), ID: ns.ID, Recursive: recursive, Variables: variables}, nil
 }
 
 // holdsBack reports whether a rule that is tied to a namespace of the subtree may keep a right

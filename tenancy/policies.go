@@ -13,6 +13,11 @@ import (
 // PutPolicy creates or replaces a policy. parse is called, once the caller has a
 // right to the name, to turn text into rules.
 func (r Request) PutPolicy(name, description, text string, parse func() (acl.Rules, error)) (*state.PutACL, error) {
+	return r.PutJobPolicy(name, description, text, parse, JobSpec{})
+}
+
+// PutJobPolicy is PutPolicy for one that is attached to the tasks that job names, if it names any.
+func (r Request) PutJobPolicy(name, description, text string, parse func() (acl.Rules, error), job JobSpec) (*state.PutACL, error) {
 	at, err := r.homeOf("policy", name, description, acl.ManagePolicies)
 	if err != nil {
 		return nil, err
@@ -26,7 +31,8 @@ func (r Request) PutPolicy(name, description, text string, parse func() (acl.Rul
 	}
 
 	grant := acl.Grant{Scope: at.owner, After: []*acl.Policy{now}}
-	if was := r.State.PolicyNamed(now.Owner, now.Name); was != nil {
+	was := r.State.PolicyNamed(now.Owner, now.Name)
+	if was != nil {
 		now.ID, grant.Before, grant.Shared = was.ID, []*acl.Policy{was}, true
 	} else if at.owner == nil && !r.Caller.IsManagement() {
 		// Tokens and logins may be waiting for a policy of this name.
@@ -38,7 +44,13 @@ func (r Request) PutPolicy(name, description, text string, parse func() (acl.Rul
 	if err := checkGrant(r.Caller, grant); err != nil {
 		return nil, err
 	}
-	return &state.PutACL{Act: r.Act("policy.write", at.whole(), "", at.owner), Policy: now}, nil
+	if now.Tasks, err = r.tasksOf(job, now); err != nil {
+		return nil, err
+	}
+	if err := r.checkAsAttached(was, now); err != nil {
+		return nil, err
+	}
+	return &state.PutACL{Act: r.Act("policy.write", at.whole(), job.String(), at.owner), Policy: now}, nil
 }
 
 // bindRules ties each exact rule to the namespace that it names now.

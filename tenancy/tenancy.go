@@ -45,6 +45,8 @@ func (r Request) Act(action, object, detail string, in *namespace.Namespace) sta
 	record := &acl.AuditRecord{Action: action, Object: object, Detail: detail, ActorName: "anonymous"}
 	if token := r.Caller.Token; token != nil {
 		record.Actor, record.ActorName = token.Accessor, token.Name
+	} else if w := r.Caller.Workload; w != nil {
+		record.ActorName = "task " + w.Task + " of allocation " + w.Alloc.String()
 	}
 	if in != nil {
 		record.Namespace, record.Path = in.Name, in.Path

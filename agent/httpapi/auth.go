@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"drover/acl"
+	"drover/agent/server/keyring"
 	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/state"
+	"drover/internal/wire/rest"
 	"drover/namespace"
 )
 
@@ -33,12 +35,15 @@ func (c *call) authenticate(local bool) error {
 	switch small := c.route.rawBody || 0 <= c.r.ContentLength && c.r.ContentLength <= maxPublicBody; {
 	case err == nil:
 		return nil
-	case !local && (small || c.caller.Token != nil):
+	case !local && (small || !c.caller.Anonymous()):
 		return nil // the leader judges it again, and the body is no great cost
 	case c.secret() == "" || c.knowsToken():
 		return err
 	}
 	return c.viaLeader(c.refresh, func(ctx context.Context, leader string) error {
+		if !c.config.ACL && !local { // asking would tell nothing, and the leader judges it again
+			return nil
+		}
 		if err := c.ask(ctx, leader, "/v1/acl/token/self", nil); err != nil || !local {
 			return err
 		}
@@ -46,11 +51,23 @@ func (c *call) authenticate(local bool) error {
 	})
 }
 
-func (c *call) knowsToken() bool { return c.state.Token(c.secret()) != nil }
+func (c *call) knowsToken() bool {
+	if secret := c.secret(); keyring.IsIdentity(secret) {
+		id, err := c.config.Server.Keyring().Verify(c.state, secret)
+		return err == nil && c.state.Alloc(id.Alloc) != nil
+	}
+	return c.state.Token(c.secret()) != nil
+}
 
 // awaitToken waits for a token that the leader knows to reach this server.
 func (c *call) awaitToken(ctx context.Context) error {
-	changed, stop := c.config.Server.State().Watch(state.Topic{Table: state.Tokens})
+	table := state.Tokens
+	if keyring.IsIdentity(c.secret()) {
+		table = state.Allocs
+	}
+	changed, stop := c.config.Server.State().Watch(state.Topic{Table: table})
+	defer stop()
+	keys, stop := c.config.Server.State().Watch(state.Topic{Table: state.RootKeys})
 	defer stop()
 	timeout := time.After(leaderPatience)
 	for {
@@ -59,6 +76,7 @@ func (c *call) awaitToken(ctx context.Context) error {
 		}
 		select {
 		case <-changed:
+		case <-keys:
 		case <-timeout:
 			return unavailablef("this server lags behind the leader, and does not know the token yet")
 		case <-ctx.Done():
@@ -71,21 +89,51 @@ func (c *call) awaitToken(ctx context.Context) error {
 // waits loses its rights when its token does.
 func (c *call) refresh() error {
 	c.look()
-	if !c.config.ACL {
+	fromTask := c.r.Header.Get(rest.TaskAPIHeader) != ""
+	if !c.config.ACL && !fromTask {
 		c.caller = acl.Unchecked(c.state)
 		return nil
 	}
-	token, err := c.token()
-	c.caller = acl.NewCaller(c.state, token, c.now)
-	switch {
+	switch err := c.identify(); {
 	case c.route.need == acl.Public: // a dead token must not keep anyone from logging in again
 		return nil
 	case err != nil:
 		return err
+	case fromTask && c.caller.Anonymous():
+		return refusal.Denied.Errorf("Permission denied: the task API needs the task's identity as a token")
 	case !c.route.satisfied(c.admits):
 		return acl.Denied(c.route.need)
 	}
 	return nil
+}
+
+// identify sets the caller, who is anonymous if there is an error.
+func (c *call) identify() (err error) {
+	var token *acl.Token
+	var workload *acl.Workload
+	if keyring.IsIdentity(c.secret()) {
+		workload, err = c.workload()
+	} else {
+		token, err = c.token()
+	}
+	switch {
+	case !c.config.ACL:
+		c.caller = acl.Unchecked(c.state)
+		c.caller.Workload = workload
+	case workload != nil:
+		c.caller = acl.NewWorkloadCaller(c.state, workload)
+	default:
+		c.caller = acl.NewCaller(c.state, token, c.now)
+	}
+	return err
+}
+
+func (c *call) workload() (*acl.Workload, error) {
+	id, err := c.config.Server.Keyring().Verify(c.state, c.secret())
+	if err != nil {
+		return nil, err
+	}
+	return id.Workload(c.state, c.now)
 }
 
 // token returns the request's token, which is nil if it has none.

@@ -65,7 +65,7 @@ func showMetricsAccess(c *call) (*metricsAccess, error) {
 
 func (c *call) metricsAccessOn(node model.ID) *metricsAccess {
 	access := &metricsAccess{Agent: c.caller.Can(acl.ReadAgent), Allocations: map[string]bool{}}
-	if c.config.ACL && c.caller.Token == nil {
+	if c.config.ACL && c.caller.Anonymous() {
 		return access
 	}
 	for a := range c.state.NodeAllocs(node) {

@@ -22,7 +22,7 @@ func theNamespace(c *call) (*namespace.Namespace, mark, error) {
 }
 
 func showNamespace(c *call, ns *namespace.Namespace) (*rest.Namespace, error) {
-	out := view.Namespace(ns)
+	out := c.view.NamespaceWithPolicies(ns)
 	out.Effective = c.view.Effective(ns)
 	for alias := range c.state.Aliases() {
 		// An old name holds its parent's, which may be another tenant's.
@@ -41,7 +41,7 @@ func listNamespaces(c *call, _ state.Table) (listing[namespace.Namespace], error
 	}
 	in, err := c.scopeOf(asked, func(id model.NamespaceID) bool { return c.caller.Sees(c.state.Namespace(id)) })
 	l := listByName(c, in.namespaces, namespaceName)
-	l.item = shown(view.Namespace)
+	l.item = shown(c.view.NamespaceWithPolicies)
 	l.whole = func(ns *namespace.Namespace) (any, error) { return &view.Namespace(ns).Namespace, nil }
 	return l, err
 }
@@ -49,7 +49,14 @@ func listNamespaces(c *call, _ state.Table) (listing[namespace.Namespace], error
 func putNamespace(c *call, in *rest.Namespace) (nothing, error) {
 	name := cmp.Or(in.Name, c.name)
 	put := func(r tenancy.Request) (*state.PutNamespace, error) {
-		return r.PutNamespace(name, func(ns *namespace.Namespace) error { return editNamespace(ns, in) })
+		return r.PutNamespace(name, func(ns *namespace.Namespace) error {
+			if in.WorkloadPolicies.Given {
+				if err := r.Attach(ns, deref(in.WorkloadPolicies.Value)); err != nil {
+					return err
+				}
+			}
+			return editNamespace(ns, in)
+		})
 	}
 	if err := c.checkName(name); err != nil {
 		return nothing{}, err
@@ -93,7 +100,7 @@ func editNamespace(ns *namespace.Namespace, in *rest.Namespace) error {
 		limits.MaxTokenTTL = deref(in.MaxTokenTTL.Value)
 	}
 	if caps := deref(in.Caps.Value); in.Caps.Given {
-		limits.Caps = namespace.Tally{Namespaces: caps.Namespaces, Jobs: caps.Jobs, WaitingAllocs: caps.WaitingAllocations, ACLObjects: caps.ACLObjects}
+		limits.Caps = namespace.Tally{Namespaces: caps.Namespaces, Jobs: caps.Jobs, WaitingAllocs: caps.WaitingAllocations, ACLObjects: caps.ACLObjects, VariableBytes: caps.VariableBytes}
 	}
 	return cmp.Or(checkMeta(in.Meta),
 		unsupported("Quota", in.Quota),

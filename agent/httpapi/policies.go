@@ -55,7 +55,7 @@ func showPolicy(c *call, p *acl.Policy) (*api.ACLPolicy, error) { return c.view.
 
 func putPolicy(c *call, in *api.ACLPolicy) (*rest.PolicyResponse, error) {
 	name, out := cmp.Or(in.Name, c.name), new(rest.PolicyResponse)
-	if err := cmp.Or(c.checkName(name), unsupported("JobACL", deref(in.JobACL))); err != nil {
+	if err := c.checkName(name); err != nil {
 		return nil, err
 	}
 	parse := sync.OnceValues(func() (rules acl.Rules, err error) {
@@ -63,7 +63,7 @@ func putPolicy(c *call, in *api.ACLPolicy) (*rest.PolicyResponse, error) {
 		return rules, err
 	})
 	_, err := administer(c, func(r tenancy.Request) (*state.PutACL, error) {
-		return r.PutPolicy(name, in.Description, in.Rules, parse)
+		return r.PutJobPolicy(name, in.Description, in.Rules, parse, tenancy.JobSpec(deref(in.JobACL)))
 	})
 	return out, err
 }

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"drover/internal/model"
@@ -15,15 +16,40 @@ type rightsWatch struct {
 }
 
 // watchRights starts a watch. Refresh the call after it, since a change may have come before.
-func (c *call) watchRights() (w rightsWatch) {
+func (c *call) watchRights() rightsWatch {
+	var w rightsWatch
 	w.changed, w.stop = c.config.Server.State().Watch(state.Topic{Rights: true})
-	return w
+	if c.caller.Workload == nil {
+		return w
+	}
+	// An identity also ends with its allocation.
+	alloc, stop := c.config.Server.State().Watch(state.Topic{ID: c.caller.Workload.Alloc})
+	either, stopped := make(chan struct{}, 1), make(chan struct{})
+	go func() {
+		defer stop()
+		defer w.stop()
+		for {
+			select {
+			case <-w.changed:
+			case <-alloc:
+			case <-stopped:
+				return
+			}
+			select {
+			case either <- struct{}{}:
+			default:
+			}
+		}
+	}()
+	return rightsWatch{either, sync.OnceFunc(func() { close(stopped) })}
 }
 
 // lapse receives when time next takes something from the caller's token.
 func (c *call) lapse() <-chan time.Time {
 	var next model.Time
-	if token := c.caller.Token; token != nil {
+	if workload := c.caller.Workload; workload != nil {
+		next = workload.Expires
+	} else if token := c.caller.Token; token != nil {
 		for _, end := range []model.Time{token.Expires, token.ManageUntil} {
 			if end > c.now && (next == 0 || end < next) {
 				next = end

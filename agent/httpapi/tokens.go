@@ -46,6 +46,8 @@ func showOwnToken(c *call) (*rest.ACLToken, error) {
 	switch {
 	case !c.config.ACL:
 		return &rest.ACLToken{ACLToken: api.ACLToken{AccessorID: "acls-disabled", Name: "ACLs disabled token", Type: "client"}}, nil
+	case c.caller.Workload != nil:
+		return c.view.Workload(c.caller.Workload, c.caller.Policies()), nil
 	case c.caller.Token == nil:
 		return nil, acl.Denied(acl.Known)
 	}

@@ -45,6 +45,7 @@ type Config struct {
 
 	GCInterval time.Duration // 0: only when asked
 	Retention  state.Retention
+	Keyring    KeyringConfig
 
 	// OnCommit sees every commit, in order. The state machine waits for it.
 	OnCommit func(state.Commit)
@@ -73,6 +74,7 @@ type Server struct {
 	started chan struct{} // closed once cluster is set
 	nodeAPI *streamListener
 	metrics metrics
+	secrets secrets
 
 	stop context.CancelFunc
 	done sync.WaitGroup

@@ -1,7 +1,6 @@
 package pki
 
 import (
-	"crypto/aes"
 	"crypto/cipher"
 	"errors"
 	"slices"
@@ -19,9 +18,7 @@ func (s Secret) ClientSecrets() Box { return s.box("client secrets") }
 // PendingLogins returns the box for what a browser carries through an OIDC login.
 func (s Secret) PendingLogins() Box { return s.box("pending logins") }
 
-func (s Secret) box(purpose string) Box {
-	return Box{must(cipher.NewGCMWithRandomNonce(must(aes.NewCipher(s.derive(purpose)))))}
-}
+func (s Secret) box(purpose string) Box { return newBox(s.derive(purpose)) }
 
 // Seal encrypts plain. The result does not hold boundTo, and opens only with it.
 func (b Box) Seal(plain, boundTo []byte) []byte {

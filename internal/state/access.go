@@ -19,6 +19,7 @@ type access struct {
 	tokenSecrets  memoised[acl.SecretHash, acl.Token]
 	oneTimeTokens index[model.ID, acl.OneTimeToken]
 	audit         index[uint64, acl.AuditRecord]
+	jobPolicies   index[memberKey, acl.Policy] // by the namespace of their Tasks
 }
 
 // byHash reads a hash as two IDs, which compare fast.
@@ -34,14 +35,14 @@ func emptyAccess() access {
 	return access{
 		newCatalogue[acl.Policy](Policies), newCatalogue[acl.Role](Roles), newCatalogue[acl.AuthMethod](AuthMethods),
 		newIndex(byID[acl.BindingRule]), newIndex(byID[acl.Token]), memoised[acl.SecretHash, acl.Token]{index: newIndex(byHash)},
-		newIndex(byID[acl.OneTimeToken]), newIndex(byValue[uint64, acl.AuditRecord]),
+		newIndex(byID[acl.OneTimeToken]), newIndex(byValue[uint64, acl.AuditRecord]), newIndex(byMember[acl.Policy]),
 	}
 }
 
 func (a *access) freeze() access {
 	return access{
 		a.policies.freeze(), a.roles.freeze(), a.methods.freeze(), a.bindingRules.freeze(),
-		a.tokens.freeze(), a.tokenSecrets.freeze(), a.oneTimeTokens.freeze(), a.audit.freeze(),
+		a.tokens.freeze(), a.tokenSecrets.freeze(), a.oneTimeTokens.freeze(), a.audit.freeze(), a.jobPolicies.freeze(),
 	}
 }
 
@@ -79,6 +80,18 @@ func (c *catalogue[T, P]) put(db *db, was, now *T) {
 	c.byID.set(head.ID, now)
 	c.byName.set(childKey{head.Owner, head.Name}, now)
 	db.addToTally(head.Owner, oneIf(now != nil)-oneIf(was != nil), oneACLObject)
+	if change, ok := any(Change[T]{was, now}).(Change[acl.Policy]); ok {
+		db.indexJobPolicy(change)
+	}
+}
+
+func (db *db) indexJobPolicy(c Change[acl.Policy]) {
+	if c.Old != nil && c.Old.Tasks != nil {
+		db.jobPolicies.set(memberKey{namespace: c.Old.Tasks.Namespace, id: c.Old.ID}, nil)
+	}
+	if c.New != nil && c.New.Tasks != nil {
+		db.jobPolicies.set(memberKey{namespace: c.New.Tasks.Namespace, id: c.New.ID}, c.New)
+	}
 }
 
 // write stores an object that is new or changed, if its owner's caps allow.
@@ -119,6 +132,14 @@ func (a *access) PolicyNamed(owner model.NamespaceID, name string) *acl.Policy {
 
 // Policies lists policies by owner's ID, then name.
 func (a *access) Policies() iter.Seq[*acl.Policy] { return a.policies.byName.all() }
+
+// JobPolicies lists the policies that name the tasks they are attached to.
+func (a *access) JobPolicies() iter.Seq[*acl.Policy] { return a.jobPolicies.all() }
+
+// JobPoliciesIn lists those of JobPolicies that name tasks of one namespace.
+func (a *access) JobPoliciesIn(ns model.NamespaceID) iter.Seq[*acl.Policy] {
+	return a.jobPolicies.from(memberKey{namespace: ns}, func(k memberKey) bool { return k.namespace == ns })
+}
 
 // Role finds a role by ID.
 func (a *access) Role(id model.ID) *acl.Role {

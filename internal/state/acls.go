@@ -6,6 +6,7 @@ import (
 	"drover/acl"
 	"drover/internal/model"
 	"drover/internal/refusal"
+	"drover/namespace"
 )
 
 // PutACL creates or changes one ACL object, by its ID. Package tenancy has checked it.
@@ -27,6 +28,7 @@ func (c *PutACL) apply(db *db) error {
 			return err
 		}
 		db.bindAwaited(c.Policy)
+		db.attachAwaited(c.Policy)
 	case c.Role != nil:
 		return db.roles.write(db, c.Role)
 	case c.Method != nil:
@@ -79,6 +81,28 @@ func (db *db) bindAwaited(policy *acl.Policy) {
 		now.Policies = append(slices.Clip(t.Policies), policy.ID)
 		now.Awaited = slices.DeleteFunc(slices.Clone(t.Awaited), func(name string) bool { return name == policy.Name })
 		db.writeToken(&now)
+	}
+}
+
+// AwaitingPolicy lists the namespaces that named a workload policy which an owner is about to make.
+func (s *Snapshot) AwaitingPolicy(owner model.NamespaceID, name string) (waiting []*namespace.Namespace) {
+	name = s.NameIn(owner, name)
+	for ns := range s.Attaching() {
+		if ns.Within(owner) && slices.Contains(ns.AwaitedPolicies, name) {
+			waiting = append(waiting, ns)
+		}
+	}
+	return waiting
+}
+
+// attachAwaited is bindAwaited for namespaces.
+func (db *db) attachAwaited(policy *acl.Policy) {
+	name := db.NameIn(policy.Owner, policy.Name)
+	for _, was := range db.AwaitingPolicy(policy.Owner, policy.Name) {
+		now := *was
+		now.WorkloadPolicies, now.ModifyIndex = append(slices.Clip(was.WorkloadPolicies), policy.ID), db.Index
+		now.AwaitedPolicies = slices.DeleteFunc(slices.Clone(was.AwaitedPolicies), func(awaited string) bool { return awaited == name })
+		db.putNamespace(was, &now)
 	}
 }
 

@@ -154,6 +154,8 @@ type DeleteNamespace struct {
 	ID model.NamespaceID
 	// Recursive allows there to be namespaces below it, and ACL objects.
 	Recursive bool
+	// Variables allows there to be variables.
+	Variables bool `codec:",omitempty"`
 }
 
 func (c *DeleteNamespace) check(db *db, root *namespace.Namespace) error {
@@ -167,6 +169,11 @@ func (c *DeleteNamespace) check(db *db, root *namespace.Namespace) error {
 		for record := range db.NamespaceJobs(model.JobKey{Namespace: ns.ID}) {
 			if record.Status != JobDead {
 				return refusal.Conflict.Errorf("namespace %q has non-terminal jobs: stop them first", ns.Name)
+			}
+		}
+		for range db.NamespaceVariables(model.VariableKey{Namespace: ns.ID}) {
+			if !c.Variables {
+				return refusal.Conflict.Errorf("namespace %q has variables: purge them first, or use -recursive with the right to destroy them all", ns.Name)
 			}
 		}
 	}
@@ -199,6 +206,9 @@ func (c *DeleteNamespace) apply(db *db) error {
 }
 
 func (db *db) deleteWorkOf(id model.NamespaceID) {
+	for _, v := range slices.Collect(db.NamespaceVariables(model.VariableKey{Namespace: id})) {
+		db.putVariable(v, nil)
+	}
 	for _, record := range slices.Collect(db.NamespaceJobs(model.JobKey{Namespace: id})) {
 		db.putJob(record, nil)
 	}

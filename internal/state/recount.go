@@ -64,6 +64,9 @@ func (db *db) auditTallies() error {
 	for record := range db.jobs.all() {
 		add(record.Job.Namespace, record.tally())
 	}
+	for v := range db.variables.all() {
+		add(v.Namespace, variableTally(v))
+	}
 	for _, owner := range db.aclOwners() {
 		if owner != 0 && db.Namespace(owner) == nil {
 			return fmt.Errorf("an ACL object has outlived its namespace")

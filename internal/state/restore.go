@@ -46,6 +46,7 @@ func (s *Snapshot) Counts() map[string]int {
 		"join_tokens": s.joinTokens.tree.Len(), "node_credentials": s.credentials.tree.Len(), "acl_tokens": s.tokens.tree.Len(),
 		"acl_policies": s.policies.byID.tree.Len(), "acl_roles": s.roles.byID.tree.Len(), "auth_methods": s.methods.byID.tree.Len(),
 		"binding_rules": s.bindingRules.tree.Len(), "audit_records": s.audit.tree.Len(),
+		"variables": s.variables.tree.Len(), "root_keys": s.rootKeys.tree.Len(),
 	}
 }
 

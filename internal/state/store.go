@@ -30,6 +30,7 @@ type Changes struct {
 	Evals       []Change[model.Evaluation]
 	Credentials []Change[nodepool.Credential]
 	Deployments []Change[model.Deployment]
+	Variables   []Change[model.Variable]
 }
 
 // Commit is what happened between two snapshots.

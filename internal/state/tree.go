@@ -13,7 +13,8 @@ type tree struct {
 	namespaces     index[model.NamespaceID, namespace.Namespace]
 	namespaceNames index[string, namespace.Namespace]
 	aliases        index[childKey, namespace.Alias]
-	tallies        index[model.NamespaceID, namespace.Tally] // of each whole subtree; derived
+	tallies        index[model.NamespaceID, namespace.Tally]     // of each whole subtree; derived
+	attaching      index[model.NamespaceID, namespace.Namespace] // those with workload policies
 }
 
 // childKey names something directly in a namespace, or with 0 in the cluster.
@@ -35,11 +36,12 @@ func emptyTree() tree {
 	return tree{
 		newIndex(byValue[model.NamespaceID, namespace.Namespace]), newIndex(byValue[string, namespace.Namespace]),
 		newIndex(byChild[namespace.Alias]), newIndex(byValue[model.NamespaceID, namespace.Tally]),
+		newIndex(byValue[model.NamespaceID, namespace.Namespace]),
 	}
 }
 
 func (t *tree) freeze() tree {
-	return tree{t.namespaces.freeze(), t.namespaceNames.freeze(), t.aliases.freeze(), t.tallies.freeze()}
+	return tree{t.namespaces.freeze(), t.namespaceNames.freeze(), t.aliases.freeze(), t.tallies.freeze(), t.attaching.freeze()}
 }
 
 // Namespace finds a namespace by ID.
@@ -94,6 +96,9 @@ func (t *tree) NameIn(parent model.NamespaceID, name string) string {
 func (t *tree) Namespaces(from string) iter.Seq[*namespace.Namespace] {
 	return t.namespaceNames.from(from, nil)
 }
+
+// Attaching lists the namespaces that have workload policies of their own, or await some.
+func (t *tree) Attaching() iter.Seq[*namespace.Namespace] { return t.attaching.all() }
 
 // Subtree lists root and all below it by name, so each after its parent.
 func (t *tree) Subtree(root *namespace.Namespace) iter.Seq[*namespace.Namespace] {
@@ -170,6 +175,11 @@ func (db *db) putNamespace(was, now *namespace.Namespace) {
 	}
 	db.namespaces.set(row.ID, now)
 	db.namespaceNames.set(row.Name, now)
+	if len(row.WorkloadPolicies)+len(row.AwaitedPolicies) > 0 {
+		db.attaching.set(row.ID, now)
+	} else if was != nil {
+		db.attaching.set(row.ID, nil)
+	}
 	if was == nil {
 		db.addToTally(row.ID, 1, oneNamespace)
 	} else if now == nil {

@@ -8,10 +8,11 @@ import (
 
 // Topic is something to wait on. Set one field.
 type Topic struct {
-	Table  Table
-	Job    model.JobKey // the job, its allocations and its evaluations
-	ID     model.ID     // an allocation, an evaluation, a deployment, or a node with its allocations
-	Rights bool         // Cluster.RightsIndex
+	Table    Table
+	Job      model.JobKey // the job, its allocations and its evaluations
+	ID       model.ID     // an allocation, an evaluation, a deployment, or a node with its allocations
+	Variable model.VariableKey
+	Rights   bool // Cluster.RightsIndex
 }
 
 // Watch returns a channel that receives after each Publish that touches topic,
@@ -65,6 +66,9 @@ func (w *watches) notify(commit Commit) {
 	for _, entry := range commit.Entries {
 		for _, c := range entry.Jobs {
 			w.wake(Topic{Job: c.Row().Job.JobKey})
+		}
+		for _, c := range entry.Variables {
+			w.wake(Topic{Variable: c.Row().VariableKey})
 		}
 		if w.onIDs > 0 {
 			w.wakeIDs(entry)

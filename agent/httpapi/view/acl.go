@@ -13,12 +13,32 @@ func (v *View) Name(o *acl.Object) string { return v.state.NameIn(o.Owner, o.Nam
 
 // Policy renders a policy.
 func (v *View) Policy(p *acl.Policy) *api.ACLPolicy {
-	return &api.ACLPolicy{Name: v.Name(&p.Object), Description: p.Description, Rules: p.Text, CreateIndex: p.CreateIndex, ModifyIndex: p.ModifyIndex}
+	return &api.ACLPolicy{Name: v.Name(&p.Object), Description: p.Description, Rules: p.Text, JobACL: v.jobACL(p.Tasks), CreateIndex: p.CreateIndex, ModifyIndex: p.ModifyIndex}
+}
+
+// jobACL renders an attachment, unless its namespace has been deleted.
+func (v *View) jobACL(t *acl.Tasks) *api.JobACL {
+	if t == nil || v.state.Namespace(t.Namespace) == nil {
+		return nil
+	}
+	return &api.JobACL{Namespace: v.NamespaceName(t.Namespace), JobID: t.Job, Group: t.Group, Task: t.Task}
+}
+
+// Workload renders a task's identity as the token that it acts as.
+func (v *View) Workload(w *acl.Workload, policies []*acl.Policy) *rest.ACLToken {
+	out := &rest.ACLToken{ACLToken: api.ACLToken{Name: "Identity of task " + w.Task + " of allocation " + w.Alloc.String(), Type: "client"}}
+	if w.Expires != 0 {
+		out.ExpirationTime = new(w.Expires.Std())
+	}
+	for _, p := range policies {
+		out.Policies = append(out.Policies, v.Name(&p.Object))
+	}
+	return out
 }
 
 // PolicyStub renders a policy for a list.
 func (v *View) PolicyStub(p *acl.Policy) *api.ACLPolicyListStub {
-	return &api.ACLPolicyListStub{Name: v.Name(&p.Object), Description: p.Description, CreateIndex: p.CreateIndex, ModifyIndex: p.ModifyIndex}
+	return &api.ACLPolicyListStub{Name: v.Name(&p.Object), Description: p.Description, JobACL: v.jobACL(p.Tasks), CreateIndex: p.CreateIndex, ModifyIndex: p.ModifyIndex}
 }
 
 // Role renders a role, without its dead links.

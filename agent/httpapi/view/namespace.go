@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"drover/acl"
 	"drover/internal/wire/rest"
 	"drover/namespace"
 	"drover/tenancy"
@@ -40,6 +41,22 @@ func Namespace(ns *namespace.Namespace) *rest.Namespace {
 	return out
 }
 
+// NamespaceWithPolicies is Namespace with its workload policies, whose names are in the state.
+func (v *View) NamespaceWithPolicies(ns *namespace.Namespace) *rest.Namespace {
+	out := Namespace(ns)
+	if names := append(v.attached(ns), ns.AwaitedPolicies...); len(names) > 0 {
+		out.WorkloadPolicies = rest.Set(&names)
+	}
+	return out
+}
+
+func (v *View) attached(ns *namespace.Namespace) (names []string) {
+	for _, p := range acl.Attached(v.state, ns) {
+		names = append(names, v.Name(&p.Object))
+	}
+	return names
+}
+
 func isSet(c namespace.Choice) bool { return c.Only || len(c.Denied) > 0 }
 
 // allowed is nil only for a list that is not set.
@@ -51,7 +68,7 @@ func allowed(c namespace.Choice) []string {
 }
 
 func tally(t namespace.Tally) rest.Tally {
-	return rest.Tally{Namespaces: t.Namespaces, Jobs: t.Jobs, WaitingAllocations: t.WaitingAllocs, ACLObjects: t.ACLObjects}
+	return rest.Tally{Namespaces: t.Namespaces, Jobs: t.Jobs, WaitingAllocations: t.WaitingAllocs, ACLObjects: t.ACLObjects, VariableBytes: t.VariableBytes}
 }
 
 // Effective renders the limits that bind a namespace.
@@ -66,6 +83,11 @@ func (v *View) Effective(ns *namespace.Namespace) *rest.Effective {
 	}
 	if top.Limits.Caps != (namespace.Tally{}) {
 		out.Caps.SetBy = top.Name
+	}
+	for _, at := range chain {
+		for _, name := range v.attached(at) {
+			out.WorkloadPolicies = append(out.WorkloadPolicies, inherited(name, at.Name))
+		}
 	}
 	for _, volume := range slices.Sorted(maps.Keys(open.HostVolumes)) {
 		out.HostVolumes = append(out.HostVolumes, inherited(volume, open.HostVolumes[volume]))

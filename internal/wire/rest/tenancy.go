@@ -42,9 +42,10 @@ func (p *Patch[T]) UnmarshalJSON(data []byte) error {
 // DELETE /v1/namespace/{name} takes ?recursive=true.
 type Namespace struct {
 	api.Namespace
-	HostAccess  Patch[HostAccess]    `json:",omitzero"`
-	MaxTokenTTL Patch[time.Duration] `json:",omitzero"`
-	Caps        Patch[Tally]         `json:",omitzero"`
+	HostAccess       Patch[HostAccess]    `json:",omitzero"`
+	MaxTokenTTL      Patch[time.Duration] `json:",omitzero"`
+	Caps             Patch[Tally]         `json:",omitzero"`
+	WorkloadPolicies Patch[[]string]      `json:",omitzero"`
 
 	// These are only read.
 	Effective *Effective `json:",omitempty"`
@@ -59,7 +60,7 @@ type HostAccess struct {
 }
 
 // Tally counts what a subtree holds, or may hold.
-type Tally struct{ Namespaces, Jobs, WaitingAllocations, ACLObjects int }
+type Tally struct{ Namespaces, Jobs, WaitingAllocations, ACLObjects, VariableBytes int }
 
 // Effective is the limits that bind a namespace, its ancestors' included.
 type Effective struct {
@@ -70,6 +71,7 @@ type Effective struct {
 	RawExec, Privileged, SystemJobs Inherited[bool]
 	HostVolumes                     []Inherited[string]
 	Caps                            Inherited[Tally]
+	WorkloadPolicies                []Inherited[string]
 	Holds                           Tally // of this subtree
 }
 

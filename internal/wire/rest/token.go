@@ -67,3 +67,7 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	*d = Duration(parsed)
 	return err
 }
+
+// TaskAPIHeader marks a request that came through a task's API socket. It needs an
+// identity or a token, even where ACLs are off or anonymous requests are allowed.
+const TaskAPIHeader = "X-Drover-Task-Api"
