@@ -1,8 +1,10 @@
 package namespace
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"drover/internal/model"
@@ -148,7 +150,7 @@ func (c Chain) HostAccess() Openings {
 	if c.Drivers().Objector(model.RawExecDriver) == "" {
 		open.RawExec = opened(func(h HostAccess) bool { return h.RawExec }, func(*Limits) *bool { return nil })
 	}
-	volumes := c.bounds(func(l *Limits) Choice { return l.HostVolumes })
+	volumes := c.hostVolumes()
 	for _, named := range volumes {
 		for _, volume := range named.Allowed {
 			i := slices.IndexFunc(c, func(n *Namespace) bool { return matchesAny(n.Limits.Granted.HostVolumes, volume) })
@@ -175,7 +177,7 @@ func (c Chain) CheckChild() error {
 		{"task driver", limits.Drivers.Allowed, above.Drivers()},
 		{"network mode", limits.NetworkModes.Allowed, above.NetworkModes()},
 		{"node pool", filter(append([]string{limits.DefaultPool}, limits.Pools.Allowed...), func(s string) bool { return s != "" }), above.Pools()},
-		{"host volume", limits.HostVolumes.Allowed, above.bounds(func(l *Limits) Choice { return l.HostVolumes })},
+		{"host volume", limits.HostVolumes.Allowed, above.hostVolumes()},
 	} {
 		for _, item := range kind.items {
 			if by := kind.bounds.Objector(item); by != "" {
@@ -213,30 +215,59 @@ func (c Chain) CheckJob(job *model.Job, pool string) error {
 	if by := c.Pools().Objector(pool); by != "" {
 		return refusal.Invalid.Errorf("node pool %q is not allowed by namespace %q", pool, by)
 	}
-	drivers, rawExec := c.Drivers(), false
+	drivers := c.Drivers()
 	for _, group := range job.Groups {
 		for _, task := range group.Tasks {
 			if by := drivers.Objector(task.Driver); by != "" {
 				return refusal.Invalid.Errorf("task driver %q is not allowed by namespace %q", task.Driver, by)
 			}
-			rawExec = rawExec || task.Driver == model.RawExecDriver
 		}
-		if len(group.Ports) == 0 {
+		if len(group.Ports) == 0 && !group.Network.Isolated() {
 			continue
 		}
-		if by := c.NetworkModes().Objector("host"); by != "" {
-			return refusal.Invalid.Errorf(`network mode "host" is not allowed by namespace %q`, by)
+		mode := cmp.Or(group.Network.Mode, model.HostMode)
+		if by := c.NetworkModes().Objector(mode); by != "" {
+			return refusal.Invalid.Errorf("network mode %q is not allowed by namespace %q", mode, by)
 		}
 	}
 	if !job.Confined {
 		return nil
 	}
+	return c.checkHostAccess(job)
+}
+
+func (c Chain) checkHostAccess(job *model.Job) error {
 	const closed = "Permission denied: delegated rights reach %s only where a cluster admin has named %s, in the namespace's capabilities"
-	switch open := c.HostAccess(); {
-	case rawExec && open.RawExec == "":
-		return refusal.Denied.Errorf(closed, model.RawExecDriver, "it in enabled_task_drivers")
-	case job.Type.PerNode() && open.SystemJobs == "":
+	open := c.HostAccess()
+	for _, group := range job.Groups {
+		for _, task := range group.Tasks {
+			if task.Driver == model.RawExecDriver && open.RawExec == "" {
+				return refusal.Denied.Errorf(closed, model.RawExecDriver, "it in enabled_task_drivers")
+			}
+			if option := hostOption(task); option != "" && open.Privileged == "" {
+				return refusal.Denied.Errorf(closed, task.Driver+"'s "+option, "privileged")
+			}
+		}
+		for _, volume := range group.Volumes {
+			if !matchesAny(slices.Collect(maps.Keys(open.HostVolumes)), volume.Source) || c.hostVolumes().Objector(volume.Source) != "" {
+				return refusal.Denied.Errorf(closed, "host volume "+strconv.Quote(volume.Source), "it in host_volumes")
+			}
+		}
+	}
+	if job.Type.PerNode() && open.SystemJobs == "" {
 		return refusal.Denied.Errorf(closed, "system and sysbatch jobs", "system_jobs")
 	}
 	return nil
 }
+
+func hostOption(task *model.Task) string {
+	switch {
+	case task.Docker != nil:
+		return task.Docker.HostAccess()
+	case task.Exec != nil:
+		return task.Exec.HostAccess()
+	}
+	return ""
+}
+
+func (c Chain) hostVolumes() Bounds { return c.bounds(func(l *Limits) Choice { return l.HostVolumes }) }
