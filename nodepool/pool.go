@@ -3,6 +3,7 @@
 package nodepool
 
 import (
+	"cmp"
 	"regexp"
 
 	"drover/internal/model"
@@ -26,6 +27,9 @@ type Pool struct {
 	Description string
 	Meta        map[string]string
 	ModifyIndex uint64
+
+	Scheduling Scheduling `codec:",omitempty"`
+	Price      Price      `codec:",omitempty"`
 }
 
 // BuiltIn returns the pools that every cluster has.
@@ -49,5 +53,5 @@ func (p *Pool) Validate() error {
 	case len(p.Description) > maxDescription:
 		return refusal.Invalid.Errorf("the description of node pool %q is longer than %d bytes", p.Name, maxDescription)
 	}
-	return nil
+	return cmp.Or(p.Scheduling.Validate(), p.Price.Validate())
 }

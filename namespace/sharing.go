@@ -1,0 +1,130 @@
+package namespace
+
+import (
+	"cmp"
+	"slices"
+
+	"drover/internal/model"
+	"drover/internal/refusal"
+)
+
+// The priorities that a job may have, and has if no one says.
+const (
+	MinPriority   = 1
+	UsualPriority = 50
+	MaxPriority   = 100
+)
+
+// Limits on what a Sharing holds.
+const (
+	maxBlocks  = 64
+	maxWeight  = 1000
+	maxWorkers = 256
+	maxAmount  = 1 << 50
+)
+
+// Sharing is the limits that decide a subtree's part of the fleet and of the servers' time.
+type Sharing struct {
+	Priority Priority
+
+	// Protected work is never evicted. Unset inherits.
+	Protected *bool
+	// ProtectedFromTop means that a cluster admin set Protected, so it does not rest on the parent's.
+	ProtectedFromTop bool
+	// With LimitsEviction, its jobs preempt only in the subtrees of MayEvict.
+	LimitsEviction bool
+	MayEvict       []model.NamespaceID
+
+	Scheduler  Scheduler
+	Quotas     []Quota
+	Guarantees []Guarantee
+}
+
+// Priority bounds jobs' priorities. 0 is unset.
+type Priority struct{ Min, Default, Max int }
+
+// Scheduler is a subtree's part of the servers' time. 0 is unset.
+type Scheduler struct {
+	DedicatedWorkers int
+	MaxWorkers       int
+	Weight           int // among its siblings, for room as well
+	WritesPerSecond  int
+}
+
+// Quota is a ceiling on a whole subtree.
+type Quota struct {
+	Pool        string // empty: all pools together
+	MinPriority int    // it counts only work at or above
+	Limit       Amount
+}
+
+func (q Quota) appliesIn(pool string) bool { return q.Pool == "" || q.Pool == pool }
+
+func (q Quota) counts(k Kind) bool { return q.appliesIn(k.PoolName) && k.Priority >= q.MinPriority }
+
+// Guarantee is a floor for a whole subtree in one pool. 0 in a dimension promises none of it.
+type Guarantee struct {
+	Pool   string
+	Amount Amount
+}
+
+// Equal reports whether two namespaces' files would say the same.
+func (s Sharing) Equal(o Sharing) bool {
+	sameProtected := s.Protected == o.Protected || s.Protected != nil && o.Protected != nil && *s.Protected == *o.Protected
+	return s.Priority == o.Priority && sameProtected && s.LimitsEviction == o.LimitsEviction && slices.Equal(s.MayEvict, o.MayEvict) &&
+		s.Scheduler == o.Scheduler && slices.Equal(s.Quotas, o.Quotas) && slices.Equal(s.Guarantees, o.Guarantees)
+}
+
+func (s Sharing) validate() error {
+	p, w := s.Priority, s.Scheduler
+	lowest, highest := cmp.Or(p.Min, MinPriority), cmp.Or(p.Max, MaxPriority)
+	switch {
+	case lowest < MinPriority || highest > MaxPriority || lowest > highest || p.Default != 0 && (p.Default < lowest || p.Default > highest):
+		return refusal.Invalid.Errorf("priority needs %d <= min <= default <= max <= %d", MinPriority, MaxPriority)
+	case min(w.DedicatedWorkers, w.MaxWorkers, w.Weight, w.WritesPerSecond) < 0:
+		return refusal.Invalid.Errorf("the numbers in a scheduler block cannot be negative")
+	case w.Weight > maxWeight || max(w.DedicatedWorkers, w.MaxWorkers) > maxWorkers:
+		return refusal.Invalid.Errorf("a scheduler block has a weight of at most %d, and at most %d workers", maxWeight, maxWorkers)
+	case w.MaxWorkers > 0 && w.DedicatedWorkers > w.MaxWorkers:
+		return refusal.Invalid.Errorf("dedicated_workers cannot pass max_workers")
+	case max(len(s.Quotas), len(s.Guarantees), len(s.MayEvict)) > maxBlocks:
+		return refusal.Invalid.Errorf("a namespace has at most %d each of quotas, guarantees and subtrees in may_evict", maxBlocks)
+	}
+	for i, q := range s.Quotas {
+		if err := q.validate(s.Quotas[:i]); err != nil {
+			return err
+		}
+	}
+	for i, g := range s.Guarantees {
+		if err := g.validate(s.Guarantees[:i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q Quota) validate(earlier []Quota) error {
+	switch {
+	case q.Pool == allPools:
+		return refusal.Invalid.Errorf("a quota counts by the pool of the node, and no node is in %q: leave pool out to count every pool", allPools)
+	case q.MinPriority < 0 || q.MinPriority > MaxPriority:
+		return refusal.Invalid.Errorf("the min_priority of a quota is at most %d, and not negative", MaxPriority)
+	case slices.ContainsFunc(q.Limit[:], func(n int64) bool { return n < 0 || n > maxAmount && n != Unlimited }):
+		return refusal.Invalid.Errorf("an amount in a quota is negative or too large: leave it out for no limit")
+	case slices.ContainsFunc(earlier, func(o Quota) bool { return o.Pool == q.Pool && o.MinPriority == q.MinPriority }):
+		return refusal.Invalid.Errorf("two quotas have the same pool and min_priority")
+	}
+	return nil
+}
+
+func (g Guarantee) validate(earlier []Guarantee) error {
+	switch {
+	case g.Pool == "" || g.Pool == allPools:
+		return refusal.Invalid.Errorf("a guarantee names the one pool that it is in")
+	case g.Amount == Amount{} || g.Amount[Allocations] != 0 || slices.Min(g.Amount[:]) < 0 || slices.Max(g.Amount[:]) > maxAmount:
+		return refusal.Invalid.Errorf("the guarantee in pool %.128q needs an amount above 0 of cpu, memory or gpus", g.Pool)
+	case slices.ContainsFunc(earlier, func(o Guarantee) bool { return o.Pool == g.Pool }):
+		return refusal.Invalid.Errorf("there are two guarantees in pool %.128q", g.Pool)
+	}
+	return nil
+}
