@@ -60,8 +60,6 @@ type Quota struct {
 
 func (q Quota) appliesIn(pool string) bool { return q.Pool == "" || q.Pool == pool }
 
-func (q Quota) counts(k Kind) bool { return q.appliesIn(k.PoolName) && k.Priority >= q.MinPriority }
-
 // Guarantee is a floor for a whole subtree in one pool. 0 in a dimension promises none of it.
 type Guarantee struct {
 	Pool   string
