@@ -16,14 +16,27 @@ type entry[K, V any] struct {
 	row *V
 }
 
+// ordered hides the B-tree's type. Every package that can reach a generic type
+// compiles all its methods again, which for these took minutes of each build.
+type ordered[T any] interface {
+	Get(T) (T, bool)
+	Set(T) (T, bool)
+	Delete(T) (T, bool)
+	Ascend(T, func(T) bool)
+	Descend(T, func(T) bool)
+	Len() int
+}
+
 // index is a copy-on-write ordered map.
 type index[K, V any] struct {
-	tree   *btree.BTreeG[entry[K, V]]
-	frozen *btree.BTreeG[entry[K, V]] // the latest copy; nil after a write
+	tree   ordered[entry[K, V]]
+	clone  func() ordered[entry[K, V]] // nil in a copy
+	frozen ordered[entry[K, V]]        // the latest copy; nil after a write
 }
 
 func newIndex[K, V any](less func(a, b entry[K, V]) bool) index[K, V] {
-	return index[K, V]{tree: btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})}
+	tree := btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})
+	return index[K, V]{tree: tree, clone: func() ordered[entry[K, V]] { return tree.Copy() }}
 }
 
 func (x *index[K, V]) get(key K) *V {
@@ -65,7 +78,7 @@ func (x *index[K, V]) all() iter.Seq[*V] {
 // freeze returns a copy that later writes do not reach.
 func (x *index[K, V]) freeze() index[K, V] {
 	if x.frozen == nil {
-		x.frozen = x.tree.Copy()
+		x.frozen = x.clone()
 	}
 	return index[K, V]{tree: x.frozen}
 }
