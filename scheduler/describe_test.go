@@ -95,6 +95,9 @@ func (w *world) job(name string, opts options) *model.Job {
 		Pool: w.snap().PoolNamed(opts.text("pool", "default")).ID, Datacenters: strings.Split(opts.text("dc", "*"), ","),
 		Source: fmt.Append(nil, opts),
 	}
+	if opts["parameterized"] != nil {
+		job.Parameterized = new(model.Parameterized)
+	}
 	for name := range strings.SplitSeq(opts.text("groups", "g"), ",") {
 		job.Groups = append(job.Groups, describeGroup(name, job.Type, opts))
 	}
@@ -114,8 +117,11 @@ func describeGroup(name string, jobType model.JobType, opts options) *model.Grou
 			NoReplace: opts.number("replace", 1) == 0, Keep: model.Keep(opts.text("keep", "")),
 		},
 	}
+	g.Disk = model.Disk{Sticky: opts["ephemeral"] != nil, Migrate: opts.text("ephemeral", "") == "migrate"}
 	if !jobType.Finishes() {
 		g.Update = model.Rollout{MaxParallel: opts.number("max_parallel", 0), MinHealthyTime: 10 * time.Second, HealthyDeadline: time.Minute}
+		g.Update.ProgressDeadline, g.Update.HealthCheck = opts.duration("progress", "10m"), model.HealthCheck(opts.text("health", ""))
+		g.Update.Canary, g.Update.AutoPromote, g.Update.AutoRevert = opts.number("canary", 0), opts["auto_promote"] != nil, opts["auto_revert"] != nil
 		g.Migrate = model.Rollout{MaxParallel: opts.number("migrate", 1), MinHealthyTime: 10 * time.Second, HealthyDeadline: time.Minute}
 	}
 	for _, port := range opts["port"] { // 0 is a dynamic one

@@ -51,7 +51,7 @@ func (g *groupPass) mayStillRun(former *member) bool {
 }
 
 // keepOne settles two claims to a slot, as when an allocation comes back after
-// it was replaced. It stops one and returns the other.
+// it was replaced, or a canary is promoted. It stops one and returns the other.
 func (g *groupPass) keepOne(a, b *member) *member {
 	original, replacement := a, b
 	if b.CreateIndex < a.CreateIndex {
@@ -61,7 +61,14 @@ func (g *groupPass) keepOne(a, b *member) *member {
 	if g.prefersOriginal(original, replacement) {
 		keep, drop = original, replacement
 	}
-	g.stop(drop, model.StopReconnected)
+	switch {
+	case a.UnknownAt != 0 || b.UnknownAt != 0:
+		g.stop(drop, model.StopReconnected)
+	case drop.Job.Version < keep.Job.Version:
+		g.stop(drop, model.StopUpdated)
+	default:
+		g.stop(drop, model.StopNotNeeded)
+	}
 	return keep
 }
 
@@ -80,6 +87,9 @@ func (g *groupPass) prefersOriginal(original, replacement *member) bool {
 	}
 	if a, b := worth(original), worth(replacement); a != b || a == gone || a == done {
 		return a > b
+	}
+	if original.UnknownAt == 0 && replacement.UnknownAt == 0 {
+		return original.Job.Version >= replacement.Job.Version
 	}
 	if original.Group.Digest != replacement.Group.Digest {
 		return original.Group.Digest == g.group.Digest

@@ -32,6 +32,12 @@ func TestRandomHistories(t *testing.T) {
 				}
 			})
 			w := s.world
+			audit := w.onCommit
+			w.onCommit = func(commit state.Commit) {
+				audit(commit)
+				w.checkDeployments(commit)
+				w.checkHandovers(commit)
+			}
 			w.must(&state.PutPool{Pool: nodepool.Pool{Name: "other"}})
 			var saved bytes.Buffer
 			var savedAt int
@@ -83,6 +89,10 @@ func (w *world) randomJob(name string) *model.Job {
 			pick(w, "", "spread=meta.rack", `spread="node.datacenter a:70"`, "spread=node.unique.name"),
 			pick(w, "", `affinity="50 meta.rack = r2"`, `affinity="-20 node.unique.name = n1"`))
 	}
+	if jobType == "service" {
+		words = append(words, pick(w, "", "canary=1", "canary=2", "canary=1 auto_promote=1"), pick(w, "", "auto_revert=1"),
+			pick(w, "", "", "progress=0s", "progress=2m"), pick(w, "", "", "", "ephemeral=sticky", "ephemeral=migrate"), pick(w, "", "migrate=2"))
+	}
 	_, opts := parseLine(strings.Join(words, " "))
 	return w.job(name, opts)
 }
@@ -95,7 +105,7 @@ func (w *world) randomStep() {
 		alloc = pick(w, all...)
 	}
 	try := func(command state.Command) { _ = w.apply(command) } // refusals are part of a history
-	switch n := w.rng.IntN(100); {
+	switch n := w.rng.IntN(112); {
 	case n < 25:
 		w.step()
 	case n < 45 && len(w.plans) > 0:
@@ -133,6 +143,15 @@ func (w *world) randomStep() {
 		}
 	case n < 96:
 		w.limit(pick(w, nil, nil, options{"deny_pools": {"other"}}, options{"drivers": {"docker"}}))
+	case n < 100:
+		w.randomSteer()
+	case n < 104: // a calm spell, so that deployments and drains get somewhere
+		w.settle()
+		w.obey()
+		w.wait(11 * time.Second)
+		w.settle()
+	case n < 107 && w.snap().Job(jobKey(name)) != nil:
+		try(&state.RegisterJob{Job: w.newImage(w.snap().Job(jobKey(name)).Job), Eval: w.newID()})
 	default:
 		w.wait(pick(w, time.Second, 15*time.Second, time.Minute))
 	}
@@ -141,7 +160,7 @@ func (w *world) randomStep() {
 // quiesce lets the nodes obey and time pass until nothing more will happen.
 func (w *world) quiesce() {
 	for range 1000 {
-		if w.settle(); w.obey() {
+		if w.settle(); w.obey() || w.releaseDeployments() {
 			continue
 		}
 		if len(w.alarms) == 0 {
@@ -173,12 +192,15 @@ func (w *world) checkJob(record *state.JobRecord) {
 	}
 	allocs := slices.Collect(w.snap().JobAllocs(job))
 	for _, group := range job.Groups {
+		if w.snap().DeploymentOf(job).Group(group.Name).OnTrial() {
+			continue // the version before fills the slots that it had
+		}
 		held := map[slot]bool{}
 		for _, a := range allocs {
 			at := slotOf(a)
 			switch {
 			case a.Group.Name != group.Name || a.Stop != model.NotStopped:
-			case a.Live() && (held[at] || a.Index >= group.Count || w.snap().Node(a.Node).Status != model.NodeReady):
+			case a.Live() && (held[at] || a.Canary || a.Index >= group.Count || w.snap().Node(a.Node).Status != model.NodeReady):
 				w.t.Errorf("%s should not be live", label(a))
 			case a.Live() || a.Job == job && !a.Unsettled():
 				held[at] = true
@@ -229,6 +251,7 @@ func (w *world) checkReplay(what string, store *state.Store, from int) {
 		return []any{
 			s.Index, s.Time, s.TableIndex(state.Allocs), s.Counts(), slices.Collect(s.Pools("")), slices.Collect(s.Nodes(model.ID{})),
 			slices.Collect(s.Jobs(model.JobKey{})), slices.Collect(s.Allocs(model.ID{})), slices.Collect(s.Evals(model.ID{})),
+			slices.Collect(s.Deployments(model.ID{})),
 		}
 	}
 	for i, want := range rows(w.snap()) {

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 
 	"drover/internal/model"
 	"drover/internal/state"
@@ -30,6 +31,10 @@ type pass struct {
 	promises  []*promise
 	explained int // shortfalls so far
 
+	deployment *model.Deployment // of the job's version, or nil
+	deploys    bool              // the plan starts it
+	overdue    bool              // it has missed its progress deadline
+
 	// effort is how many more steps the pass may take under the fleet's lock, for
 	// which commits and other workers wait. Only rules on unique.* facts use it up.
 	effort     int
@@ -44,10 +49,14 @@ type pass struct {
 type groupPass struct {
 	*pass
 	name  string
+	job   *model.Job   // the pass's, or an earlier version that stands in for it (see standIn)
+	like  *model.ID    // an allocation of that earlier version
 	group *model.Group // nil if the job is stopped or no longer has it
 	tally Tally
 
 	members  []member
+	canaries []*member // those of them that are not promoted, and so hold no slot
+	leaving  []*member // those that serve on a draining node until their slot's holder is healthy
 	compiled *rules
 
 	requests []request
@@ -60,7 +69,7 @@ type groupPass struct {
 }
 
 // Tally counts what a pass does to a group's allocations.
-type Tally struct{ Ignore, Place, Stop, InPlace, Destructive, Migrate int }
+type Tally struct{ Ignore, Place, Stop, InPlace, Destructive, Migrate, Canary int }
 
 // member is an allocation, and what the pass has changed in it so far.
 type member struct {
@@ -79,6 +88,9 @@ type request struct {
 	spends   bool // placing it takes from that budget
 	health   model.Health
 	attempts []model.Attempt
+	// mayStopFirst lets previous, which is on a draining node, stop even if this finds no room.
+	mayStopFirst bool
+	granted      bool
 }
 
 func newPass(snap *state.Snapshot, region string, job *model.Job, now model.Time, rng *rand.Rand, room int) *pass {
@@ -145,19 +157,20 @@ func (p *pass) plan(record *state.JobRecord, trigger model.Trigger) *state.Plan 
 		plan.Edits = append(plan.Edits, *e)
 		notable = notable || e.Stop != model.NotStopped || e.Silent != 0 || e.Adopt
 	}
-	requeued := false
+	queued := map[string]int{}
 	for _, g := range p.groups {
 		if len(g.placed) > 0 || g.queued > 0 {
-			plan.Groups = append(plan.Groups, state.GroupPlan{Name: g.name, Queued: g.queued, Place: g.placed})
+			plan.Groups = append(plan.Groups, state.GroupPlan{Name: g.name, Queued: g.queued, Place: g.placed, Like: g.like})
 		}
 		if g.shortfall != nil {
 			shortfalls = append(shortfalls, *g.shortfall)
 		}
 		notable = notable || len(g.placed) > 0
-		requeued = requeued || g.queued != record.Queued(g.name)
+		queued[g.name] += g.queued
 	}
+	requeued := slices.ContainsFunc(p.groups, func(g *groupPass) bool { return queued[g.name] != record.Queued(g.name) })
 	plan.Eval, plan.Evals = p.concludeEvals(trigger, notable, shortfalls)
-	if len(plan.Edits) == 0 && len(plan.Evals) == 0 && !notable && !requeued {
+	if !p.planDeployment(plan) && len(plan.Edits) == 0 && len(plan.Evals) == 0 && !notable && !requeued {
 		return nil
 	}
 	return plan

@@ -17,6 +17,7 @@ func (p *pass) place(f *fleet) (needs []need) {
 		if len(g.requests) > 0 {
 			if n, short := g.place(f); short {
 				needs = append(needs, n)
+				g.stopFirst(f)
 			}
 		}
 	}
@@ -115,10 +116,10 @@ func (g *groupPass) grant(f *fleet, rank *ranking, r *request) bool {
 		g.standing.of(g.name)[r.previous.Node]--
 	}
 
-	placed := state.Placement{ID: g.newID(), Node: s.ID, Index: r.index, Health: r.health, Attempts: r.attempts}
+	placed := state.Placement{ID: g.newID(), Node: s.ID, Index: r.index, Health: r.health, Attempts: r.attempts, Canary: r.canary}
 	placed.Ports, _ = s.choosePorts(g.group.Ports, g.rng)
-	if deadline := g.group.Update.HealthyDeadline; placed.Health == model.HealthAwaited && deadline > 0 {
-		g.due(g.now.Add(deadline))
+	if r.granted = true; placed.Health == model.HealthAwaited {
+		g.awaitReadiness(g.now)
 	}
 	if r.previous != nil {
 		placed.Previous = &r.previous.ID
@@ -135,10 +136,26 @@ func (g *groupPass) grant(f *fleet, rank *ranking, r *request) bool {
 
 func (g *groupPass) choose(f *fleet, rank *ranking, r *request) *seat {
 	if !g.job.Type.PerNode() {
+		if s := g.stickySeat(f, rank, r); s != nil {
+			return s
+		}
 		return rank.best(r.attempts)
 	}
 	s := f.seats[r.node]
 	if s == nil || s.class == nil || !rank.rules.allows(s.host) || s.lacks(g.group) != "" || rank.limits.objection(s.host) != "" {
+		return nil
+	}
+	return s
+}
+
+// stickySeat returns the node that has the predecessor's disk, if the group wants that and it fits.
+func (g *groupPass) stickySeat(f *fleet, rank *ranking, r *request) *seat {
+	if !g.group.Disk.Sticky || r.previous == nil {
+		return nil
+	}
+	s := f.seats[r.previous.Node]
+	if s == nil || s.class == nil || !rank.rules.suits(s.host) || !rank.rules.allows(s.host) ||
+		!rank.fits(s) || rank.limits.objection(s.host) != "" {
 		return nil
 	}
 	return s

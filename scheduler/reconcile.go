@@ -1,21 +1,26 @@
 package scheduler
 
-import "drover/internal/model"
+import (
+	"slices"
+
+	"drover/internal/model"
+)
 
 // reconcile compares the job with its allocations, and leaves in each groupPass
 // the edits to make and the slots to fill.
 func (p *pass) reconcile() {
 	p.readEvals()
+	p.readDeployment()
 	byName := map[string]*groupPass{}
 	groupPassFor := func(name string) *groupPass {
 		if byName[name] == nil {
-			byName[name] = &groupPass{pass: p, name: name}
+			byName[name] = &groupPass{pass: p, name: name, job: p.job}
 			p.groups = append(p.groups, byName[name])
 		}
 		return byName[name]
 	}
 	for _, group := range p.job.Groups {
-		if g := groupPassFor(group.Name); !p.job.Stop {
+		if g := groupPassFor(group.Name); !p.job.Stop && !p.job.IsPattern() {
 			g.group = group
 		}
 	}
@@ -31,10 +36,16 @@ func (p *pass) reconcile() {
 		}
 	}
 	size := 0
+	var standIns []*groupPass
 	for _, g := range p.groups {
 		g.reconcile()
 		size += len(g.members) + len(g.requests)
+		if earlier := g.standIn(); earlier != nil {
+			standIns = append(standIns, earlier)
+		}
 	}
+	p.groups = append(standIns, p.groups...) // what serves is placed before what is on trial
+	p.checkProgress()
 	// Each slice costs a walk over the whole job, so a job of any size takes only a few.
 	p.room = max(p.room, size/maxSlices)
 	if len(p.edits) > p.room {
@@ -46,6 +57,7 @@ func (p *pass) reconcile() {
 
 func (g *groupPass) reconcile() {
 	slots := g.assignSlots()
+	canaries := g.tendCanaries()
 	if g.group == nil {
 		return
 	}
@@ -60,7 +72,7 @@ func (g *groupPass) reconcile() {
 				g.fill(at, t.former)
 			}
 		case m.Live() && m.Status != model.AllocUnknown && (m.edit == nil || m.edit.Silent == 0):
-			if live = append(live, m); m.UnknownAt != 0 {
+			if live = append(live, m); m.UnknownAt != 0 || !m.Next.IsZero() {
 				g.change(m).Reconnected = true
 			}
 		default:
@@ -71,12 +83,14 @@ func (g *groupPass) reconcile() {
 		}
 	}
 	live = g.migrate(live, absent)
-	g.update(live, idle)
+	g.update(live, idle, canaries)
 	standing := g.standing.of(g.name)
-	for _, m := range live {
-		standing[m.Node]++
+	for _, m := range slices.Concat(live, canaries) {
+		if m.Live() {
+			standing[m.Node]++
+		}
 	}
-	g.tally.Ignore = len(live) - g.tally.InPlace - g.tally.Destructive
+	g.tally.Ignore = len(live) + len(canaries) - g.tally.InPlace - g.tally.Destructive
 }
 
 // holdsSlot stops an allocation that is no longer wanted, and reports whether it keeps its slot.
@@ -87,8 +101,8 @@ func (g *groupPass) holdsSlot(m *member) bool {
 	surplus := g.group == nil || m.Index >= g.group.Count
 	if m.Status.Terminal() {
 		// A new version starts afresh: finished work runs again, and failed work need not wait.
-		// Only what may still be running on a silent node holds it back.
-		outdated := m.Job.Version != g.job.Version && (m.Status != model.AllocLost || !m.Unsettled())
+		// Only canaries, and what may still be running on a silent node, hold it back.
+		outdated := m.Job.Version != g.job.Version && !g.part().OnTrial() && (m.Status != model.AllocLost || !m.Unsettled())
 		if surplus || outdated || g.job.Type.PerNode() && g.vacatesNode(m) {
 			if m.Unsettled() || m.Job.Version == g.job.Version && m.GaveUp {
 				g.change(m).Stop = model.StopNotNeeded

@@ -7,19 +7,6 @@ import (
 	"drover/internal/model"
 )
 
-// proven reports whether all of an allocation's tasks have run for the policy's
-// minimum, and otherwise arranges a look when they will have.
-func (g *groupPass) proven(m *member, policy model.Rollout) bool {
-	return m.ReadySince != 0 && g.due(m.ReadySince.Add(policy.MinHealthyTime))
-}
-
-// serving reports whether an update that stopped an allocation would take something
-// away from users. One that is not serving is replaced first, and waits for no turn.
-func (g *groupPass) serving(m *member) bool {
-	doubted := m.health() == model.HealthAwaited || m.health() == model.Unhealthy
-	return m.ReadySince != 0 && (!doubted || m.ReadySince.Add(g.group.Update.MinHealthyTime) <= g.now)
-}
-
 func allowance(policy model.Rollout) int {
 	if policy.MaxParallel == 0 {
 		return math.MaxInt
@@ -27,39 +14,36 @@ func allowance(policy model.Rollout) int {
 	return policy.MaxParallel
 }
 
-// judge gives the verdict that an update awaits, once it is due. The servers
-// judge, from when the node said that all tasks ran, so it costs nodes nothing.
-func (g *groupPass) judge(m *member) {
-	policy := g.group.Update
-	deadline := m.CreateTime.Add(policy.HealthyDeadline)
-	switch inTime := policy.HealthyDeadline == 0 || m.ReadySince.Add(policy.MinHealthyTime) <= deadline; {
-	case m.ReadySince != 0 && inTime:
-		if g.proven(m, policy) {
-			g.change(m).Health = model.Healthy
+// update moves the live allocations to the job's current version: in place if
+// nothing needs a restart, and otherwise by replacement, a few at a time.
+func (g *groupPass) update(live, idle, canaries []*member) {
+	outdated := g.adopt(live)
+	g.judge(live)
+	g.judge(canaries)
+	if g.deploys {
+		g.callForCanaries(outdated)
+	}
+	switch {
+	case g.halted():
+	case g.part().OnTrial():
+		g.addCanaries(canaries, outdated)
+	case len(outdated) > 0:
+		g.replace(outdated, slices.Concat(live, idle))
+	}
+	if g.deploying() {
+		for i := range g.requests {
+			g.requests[i].health = model.HealthAwaited
 		}
-	case policy.HealthyDeadline > 0 && g.due(deadline):
-		g.change(m).Health = model.Unhealthy
 	}
 }
 
-// update moves the live allocations to the job's current version: in place if
-// nothing needs a restart, and otherwise by replacement, a few at a time.
-func (g *groupPass) update(live, idle []*member) {
-	for _, m := range live {
-		if m.Health == model.HealthAwaited {
-			g.judge(m)
-		}
-	}
-	outdated := g.adopt(live)
-	if len(outdated) == 0 {
-		return
-	}
+func (g *groupPass) replace(outdated, holders []*member) {
 	g.tally.Destructive = len(outdated)
 	health := model.HealthAwaited
 	if g.budget = allowance(g.group.Update); g.group.Update.MaxParallel == 0 {
 		health = model.HealthNotJudged
 	} else {
-		g.spendOnReplacements(slices.Concat(live, idle))
+		g.spendOnReplacements(holders)
 	}
 	for _, paced := range []bool{false, true} {
 		for _, m := range outdated {
@@ -123,9 +107,8 @@ func (g *groupPass) adopt(live []*member) (outdated []*member) {
 		limits.add(h, 1, false)
 		g.tally.InPlace++
 		edit := g.change(m)
-		if edit.Adopt = true; edit.Health == model.Unhealthy {
-			edit.Health = model.HealthAwaited // the new version may allow it more time
-			g.judge(m)
+		if edit.Adopt = true; g.deploying() || edit.Health == model.Unhealthy {
+			edit.Health = model.HealthAwaited // the new version may have other checks, or allow it more time
 		}
 	}
 	return outdated

@@ -129,6 +129,16 @@ func (s *script) do(verb string, args []string, opts options) {
 			drain := &model.Drain{Deadline: opts.duration("deadline", "1h"), IgnoreSystemJobs: opts.number("ignore_system", 0) == 1}
 			s.must(&state.SetDrain{Node: node(i), Drain: drain})
 		}
+	case "promote", "abort", "pause", "resume", "healthy", "unhealthy":
+		s.steer(verb, args)
+	case "checks":
+		a := s.latest(args[0])
+		update := model.AllocUpdate{ID: a.ID, Status: model.AllocRunning, Ready: true, Failing: args[1] == "fail"}
+		s.must(&state.ReportAllocs{Reports: []state.Report{{Node: a.Node, Updates: []model.AllocUpdate{update}}}})
+	case "deployments":
+		s.deployments(args[0])
+	case "undrain":
+		s.must(&state.SetDrain{Node: node(0), MarkEligible: true})
 	case "failover":
 		s.failOver()
 	case "gc":
@@ -166,7 +176,7 @@ func (s *script) narrate(commit state.Commit) {
 		var changed, placed []string
 		for _, c := range entry.Allocs {
 			if c.Old == nil {
-				placed = append(placed, label(c.New))
+				placed = append(placed, label(c.New)+remark(commit.After, c.New))
 			} else if what := describeChange(c.Old, c.New); what != "" {
 				changed = append(changed, label(c.New)+":"+what)
 			}
@@ -175,6 +185,11 @@ func (s *script) narrate(commit state.Commit) {
 		s.out = append(s.out, changed...)
 		if len(placed) > 0 {
 			s.say("place %s", strings.Join(placed, " "))
+		}
+		for _, c := range entry.Deployments {
+			if c.Old != nil && c.New != nil && c.Old.Description() != c.New.Description() {
+				s.say("%s v%d: %s", c.New.Job.ID, c.New.JobVersion, c.New.Description())
+			}
 		}
 		for _, c := range entry.Evals {
 			if e := c.New; e != nil && e.Status == model.EvalBlocked {
@@ -200,6 +215,9 @@ func describeChange(was, now *model.Allocation) (what string) {
 	}
 	if was.Job != now.Job {
 		what += " in place"
+	}
+	if was.Canary != now.Canary {
+		what += " promoted"
 	}
 	if was.GaveUp != now.GaveUp {
 		what += " gave up"

@@ -9,8 +9,9 @@ import (
 // slot is a place for one allocation in a group: an index or, in a job that runs
 // per node, a node.
 type slot struct {
-	node  model.ID
-	index int
+	node   model.ID
+	index  int
+	canary bool // it is beside the slot of that index
 }
 
 func slotOf(a *model.Allocation) slot {
@@ -40,8 +41,14 @@ func (g *groupPass) assignSlots() iter.Seq2[slot, tenure] {
 	}
 	for i := range g.members {
 		m := &g.members[i]
+		if m.Canary {
+			g.canaries = append(g.canaries, m)
+			continue
+		}
 		holds := g.holdsSlot(m)
-		if byNode != nil {
+		if holds && m.handsOver() {
+			g.leaving = append(g.leaving, m)
+		} else if byNode != nil {
 			if byNode[m.Node] == nil {
 				byNode[m.Node] = new(tenure)
 			}

@@ -31,6 +31,11 @@ func (s *Scheduler) Observe(commit state.Commit) {
 				s.look(c.New.Job.JobKey, trigger)
 			}
 		}
+		for _, c := range entry.Deployments {
+			if movedOn(c) {
+				s.look(c.New.Job, model.TriggerDeployment)
+			}
+		}
 		for _, c := range entry.Namespaces {
 			if c.Old != nil && c.New != nil && (c.Old.Name != c.New.Name || !reflect.DeepEqual(c.Old.Limits, c.New.Limits)) {
 				relimited[c.New.ID] = true
@@ -78,26 +83,36 @@ func (s *Scheduler) observeJob(c state.Change[state.JobRecord]) {
 	}
 	if c.New == nil {
 		s.look(job.JobKey, model.TriggerDeregister) // to give up its place in line
+	} else if c.Old == nil && c.New.Status == state.JobDead && s.fleet.snap.DeploymentOf(job).Active() {
+		s.look(job.JobKey, model.TriggerDeployment) // a new leader must keep its deadline
 	}
 }
 
 func (s *Scheduler) allocTrigger(c state.Change[model.Allocation]) model.Trigger {
 	was, now := c.Old, c.New
-	switch {
-	case was == nil || now == nil || now.Stop != model.NotStopped:
+	if was == nil || now == nil || now.Stop != model.NotStopped {
 		return ""
+	}
+	readied := now.ReadySince != was.ReadySince || now.Failing != was.Failing
+	switch {
 	case now.Unsettled() && !was.Unsettled():
 		return model.TriggerFailure
 	case was.Status == model.AllocUnknown && now.Status != model.AllocUnknown:
 		return model.TriggerReconnect
-	case now.ReadySince != was.ReadySince && now.Health == model.HealthAwaited:
+	case readied && now.Health == model.HealthAwaited && s.judgedAtOnce(now):
 		return model.TriggerRollout
-	case now.ReadySince != was.ReadySince && s.draining[now.Job.JobKey]:
+	case readied && s.draining[now.Job.JobKey]:
 		return model.TriggerDrain
 	case was.Live() && !now.Live() && len(now.Group.Distinct) > 0:
 		return model.TriggerQueued // a sibling may take its value, on any node
 	}
 	return ""
+}
+
+// judgedAtOnce reports whether the verdict on a may fall due before the next look that awaitReadiness arranged.
+func (s *Scheduler) judgedAtOnce(a *model.Allocation) bool {
+	record := s.fleet.snap.Job(a.Job.JobKey)
+	return a.Group.Update.MinHealthyTime < shortestPatrol || record != nil && record.Job != a.Job
 }
 
 func (s *Scheduler) observeNode(c state.Change[model.Node]) {

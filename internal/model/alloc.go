@@ -58,7 +58,7 @@ func (r StopReason) String() string {
 	}[r]
 }
 
-// Health is the verdict on an allocation that replaces another in an update.
+// Health is the verdict on an allocation that is part of a deployment or an update.
 type Health uint8
 
 // The verdicts, and the wait for one.
@@ -107,14 +107,18 @@ type Allocation struct {
 
 	Hardware   *Hardware
 	Gang       *Gang
-	Deployment ID // the one that judges it
-	Canary     bool
+	Deployment ID   // the one that judges it
+	Canary     bool // until it is promoted
 	Eviction   *Eviction
 
 	// The node reports these too.
 	Failing     bool // a check that counts toward its health does not pass
 	RecoveredAt Time // when Failing last ended
 	Services    []Instance
+
+	Pool    PoolID // its node's, when it was placed
+	Shadow  bool   // it stands beside the live allocation that it replaces, which quotas count instead
+	Hurried bool   // it was stopped with no shutdown_delay
 }
 
 // Eviction says what an allocation had to give way to.

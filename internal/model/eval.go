@@ -29,6 +29,7 @@ const (
 	TriggerRollout    Trigger = "rolling-update"
 	TriggerReconnect  Trigger = "reconnect"
 	TriggerScheduled  Trigger = "scheduled"
+	TriggerDeployment Trigger = "deployment-watcher"
 )
 
 // Evaluation is a request to schedule a job, and then the record of how that went.
@@ -46,6 +47,7 @@ type Evaluation struct {
 	WaitUntil  Time // of a delayed reschedule
 	Previous   ID
 	Blocked    ID // the evaluation that waits with what this one could not place
+	Deployment ID // that of the job's version, if it has one
 	Shortfalls []Shortfall
 
 	CreateIndex uint64

@@ -14,7 +14,7 @@ const collectSize = 2048
 // Retention is how long finished things are kept. The zero value keeps nothing.
 type Retention struct {
 	Job       time.Duration
-	Eval      time.Duration // and allocation
+	Eval      time.Duration // and allocation, and deployment
 	BatchEval time.Duration // the same, of batch and sysbatch jobs
 	Node      time.Duration
 	Audit     time.Duration // 0 keeps these for ever, since no one may erase their tracks
@@ -38,6 +38,7 @@ type Collect struct {
 	Tokens        []model.ID
 	OneTimeTokens []model.ID
 	Audit         []uint64
+	Deployments   []model.ID `codec:",omitempty"`
 }
 
 // Garbage yields the commands that delete what has been kept long enough.
@@ -67,6 +68,12 @@ func (s *Snapshot) Garbage(now model.Time, keep Retention) iter.Seq[*Collect] {
 		for e := range s.evals.all() {
 			if !e.Status.Open() && past(e.ModifyTime, keep.forEval(e.Type)) {
 				c.Evals = append(c.Evals, e.ID)
+				added(1)
+			}
+		}
+		for d := range s.deploymentIDs.all() {
+			if past(d.ModifyTime, keep.Eval) && s.deploymentIsGarbage(d) {
+				c.Deployments = append(c.Deployments, d.ID)
 				added(1)
 			}
 		}
@@ -144,6 +151,12 @@ func (s *Snapshot) allocIsGarbage(a *model.Allocation) bool {
 	return record == nil || record.Job.Version != a.Job.Version
 }
 
+// The current version's deployment stays, since one that failed is what halts the update.
+func (s *Snapshot) deploymentIsGarbage(d *model.Deployment) bool {
+	record := s.Job(d.Job)
+	return record == nil || record.Job.ModifyIndex != d.JobModifyIndex
+}
+
 func (c *Collect) apply(db *db) error {
 	for _, key := range c.Jobs {
 		if r := db.Job(key); r != nil && db.jobIsGarbage(r) {
@@ -158,6 +171,11 @@ func (c *Collect) apply(db *db) error {
 	for _, id := range c.Evals {
 		if e := db.Eval(id); e != nil && !e.Status.Open() {
 			db.putEval(e, nil)
+		}
+	}
+	for _, id := range c.Deployments {
+		if d := db.Deployment(id); d != nil && db.deploymentIsGarbage(d) {
+			db.putDeployment(d, nil)
 		}
 	}
 	// A node's credential outlives it, so that a machine back from repair rejoins by itself.

@@ -22,6 +22,9 @@ type Plan struct {
 	Evals  []*model.Evaluation
 	Edits  []Edit
 	Groups []GroupPlan
+
+	Deployment *model.Deployment `codec:",omitempty"` // a new one, with its ID and Groups
+	Overdue    bool              `codec:",omitempty"` // the deployment has missed its progress deadline
 }
 
 // GroupPlan is a plan's new allocations of one group.
@@ -29,6 +32,19 @@ type GroupPlan struct {
 	Name   string
 	Queued int // how many more the group lacks
 	Place  []Placement
+	// Like is an allocation whose earlier version the new ones take, since the current one is on trial.
+	Like *model.ID `codec:",omitempty"`
+}
+
+// version returns the version of job that the placements run, or nil if it is gone.
+func (g *GroupPlan) version(db *db, job *model.Job) *model.Job {
+	if g.Like == nil {
+		return job
+	}
+	if a := db.Alloc(*g.Like); a != nil {
+		return a.Job
+	}
+	return nil
 }
 
 // Placement is a new allocation.
@@ -42,6 +58,7 @@ type Placement struct {
 	Health   model.Health
 	Attempts []model.Attempt
 	Previous *model.ID // the allocation it replaces
+	Canary   bool
 }
 
 // Edit sets what the servers want of an existing allocation.
@@ -55,7 +72,7 @@ type Edit struct {
 	Followup model.ID
 	// Silent is AllocUnknown or AllocLost to give it that status, as its node is silent.
 	Silent      model.AllocStatus
-	Reconnected bool // it is back from AllocUnknown, and stays
+	Reconnected bool // it stays, back from AllocUnknown or from a cancelled drain
 	Adopt       bool // it takes the job's current version without a restart
 }
 
@@ -71,6 +88,9 @@ func (p *Plan) apply(db *db) error {
 
 	record := db.editJob(p.Job, job.CreateIndex)
 	record.PlanIndex = db.Index
+	if p.Deployment != nil {
+		db.startDeployment(p.Deployment, job)
+	}
 	for i := range p.Edits {
 		p.Edits[i].apply(db, job)
 	}
@@ -78,14 +98,18 @@ func (p *Plan) apply(db *db) error {
 		record.Groups[i].Queued = 0
 	}
 	for _, g := range p.Groups {
-		record.group(g.Name).Queued = g.Queued
-		group := job.Group(g.Name)
+		record.group(g.Name).Queued += g.Queued
+		job := g.version(db, job)
+		group, judge := job.Group(g.Name), db.judgeOf(job, g.Name)
 		for i := range g.Place {
-			p.place(db, job, group, &g.Place[i])
+			p.place(db, job, group, judge, &g.Place[i])
 		}
 	}
 	for _, e := range p.Evals {
 		db.putEval(db.Eval(e.ID), e)
+	}
+	if p.Overdue {
+		db.failDeployment(db.editDeployment(db.DeploymentOf(job).ID), failedOverdue)
 	}
 	return nil
 }
@@ -124,6 +148,10 @@ func (p *Plan) check(db *db, job *model.Job) error {
 	var node *model.Node
 	pools := db.Chain(db.Namespace(job.Namespace)).NodePools()
 	for _, g := range p.Groups {
+		job := g.version(db, job)
+		if job == nil {
+			return fmt.Errorf("allocation %s is gone", g.Like)
+		}
 		if len(g.Place) > 0 {
 			if err := db.CheckLimits(job); err != nil {
 				return err
@@ -177,15 +205,17 @@ func (e *Edit) apply(db *db, job *model.Job) {
 	}
 	if e.Adopt {
 		now.Job, now.Group = job, job.Group(was.Group.Name)
+		now.Deployment = db.judgeOf(job, was.Group.Name)
 	}
 	db.stop(&now, e.Stop)
 	db.putAlloc(was, &now)
 }
 
-func (p *Plan) place(db *db, job *model.Job, group *model.Group, place *Placement) {
+func (p *Plan) place(db *db, job *model.Job, group *model.Group, judge model.ID, place *Placement) {
 	a := &model.Allocation{
 		ID: place.ID, Node: place.Node, Eval: p.Eval, Job: job, Group: group, Index: place.Index, Ports: place.Ports,
 		Health: place.Health, Attempts: place.Attempts, CreateIndex: db.Index, CreateTime: db.Time,
+		Deployment: judge, Canary: place.Canary,
 	}
 	if place.Previous != nil {
 		a.Previous = *place.Previous
