@@ -152,6 +152,9 @@ func (at place) group(job *api.Job, g *api.TaskGroup, shared placement) *model.G
 		in.placement(kind, t.Constraints, t.Affinities, nil).addTo(out)
 	}
 	at.roles(out.Tasks)
+	if g.Services != nil || out.Network.Isolated() || out.Network.DNS != nil { // nothing else refers to it
+		out.Meta = at.mergeMeta(job.Meta, nil, g.Meta)
+	}
 	at.services(job, out, g.Services)
 	for _, t := range g.Tasks {
 		at.inTask(t).services(job, out, t.Services)

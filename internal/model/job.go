@@ -75,6 +75,8 @@ type Group struct {
 	Name  string
 	Count int
 	Tasks []*Task
+	// Meta is the job's, then its own, if it has services or network options to refer to it.
+	Meta map[string]string `codec:",omitempty"`
 
 	// Resources is the sum over the tasks, and the ephemeral disk.
 	Resources Resources
