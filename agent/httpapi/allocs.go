@@ -48,7 +48,7 @@ func stopAlloc(c *call) (*written, error) {
 	if err != nil {
 		return nil, err
 	}
-	command := &state.StopAlloc{Alloc: a.ID, Eval: model.NewID()}
+	command := &state.StopAlloc{Alloc: a.ID, Eval: model.NewID(), NoShutdownDelay: c.params.flag("no_shutdown_delay")}
 	return c.schedule(a.Job.Namespace, command, command.Eval)
 }
 

@@ -26,7 +26,7 @@ func (m *assignment) add(a *model.Allocation) {
 	assigned := wire.Assigned{
 		ID: a.ID, Spec: -1, Index: a.Index, Ports: a.Ports, Previous: a.Previous,
 		Stop: a.Stop != model.NotStopped, Ended: a.Status.Terminal(),
-		Hardware: a.Hardware, Gang: a.Gang, Canary: a.Canary,
+		Hardware: a.Hardware, Gang: a.Gang, Canary: a.Canary, SkipDelay: a.Hurried,
 	}
 	if !assigned.Ended {
 		key := specKey{a.Job, a.Group}
@@ -52,5 +52,5 @@ func concernsNode(c state.Change[model.Allocation]) bool {
 	if was == nil || now == nil {
 		return true
 	}
-	return !was.Status.Terminal() && (was.Stop != now.Stop || was.Job != now.Job || was.Canary != now.Canary || now.Status == model.AllocLost)
+	return !was.Status.Terminal() && (was.Stop != now.Stop || was.Hurried != now.Hurried || was.Job != now.Job || was.Canary != now.Canary || now.Status == model.AllocLost)
 }

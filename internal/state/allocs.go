@@ -26,7 +26,10 @@ func (db *db) nodeReady(id model.ID) bool {
 }
 
 // StopAlloc stops an allocation, or waives the wait of a failed one, so that it is replaced.
-type StopAlloc struct{ Alloc, Eval model.ID }
+type StopAlloc struct {
+	Alloc, Eval     model.ID
+	NoShutdownDelay bool `codec:",omitempty"`
+}
 
 func (c *StopAlloc) apply(db *db) error {
 	was := db.Alloc(c.Alloc)
@@ -41,6 +44,7 @@ func (c *StopAlloc) apply(db *db) error {
 		return refusal.Conflict.Errorf("allocation %s has finished: to run it again, stop the job and run that", was.Name())
 	}
 	now := *was
+	now.Hurried = now.Hurried || c.NoShutdownDelay
 	db.stop(&now, model.StopByUser)
 	db.putAlloc(was, &now)
 	db.putEval(nil, NewEval(c.Eval, record.Job, model.TriggerAllocStop, 0))

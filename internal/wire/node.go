@@ -153,7 +153,8 @@ type Assigned struct {
 	// stops whatever is left of it, never starts it, and need not report it.
 	Ended bool
 
-	Hardware *model.Hardware
-	Gang     *model.Gang
-	Canary   bool
+	Hardware  *model.Hardware
+	Gang      *model.Gang
+	Canary    bool
+	SkipDelay bool // with Stop: no shutdown_delay is waited out
 }
