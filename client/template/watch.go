@@ -1,0 +1,207 @@
+package template
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Limits on what one task's templates watch.
+const (
+	maxWatches      = 512
+	maxWatchedBytes = 32 << 20
+	maxQuery        = 2 << 10
+)
+
+const (
+	// queryGap is the least time between the starts of two queries of one watch.
+	queryGap = 50 * time.Millisecond
+	filePoll = time.Second
+)
+
+// watch follows one thing that templates read. Its manager's lock guards it.
+type watch struct {
+	stop    func()
+	version uint64 // grows when any of the rest changes
+	loaded  bool
+	value   any
+	digest  [sha256.Size]byte
+	size    int
+	problem string // why it is not loaded
+}
+
+// A source returns the bytes of something, or nil if it does not exist. After its
+// first answer, it waits until they may have changed.
+type source func(context.Context) ([]byte, error)
+
+// read returns the present value of what key names, and starts to follow it if nothing does.
+func read[T any](e *execution, label, key string, from source, decode func([]byte) (T, error)) T {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	w := e.watches[key]
+	if w == nil {
+		if len(e.watches) >= maxWatches || len(key) > maxQuery {
+			e.meter.fail("a task's templates may watch %d things, with names of up to %d bytes", maxWatches, maxQuery)
+		}
+		ctx, stop := context.WithCancel(e.ctx)
+		w = &watch{stop: stop}
+		e.watches[key] = w
+		go e.follow(ctx, w, label, from, func(data []byte) (any, error) { return decode(data) })
+	}
+	if _, again := e.used[w]; !again {
+		e.used[w] = w.version
+	}
+	if !w.loaded {
+		e.lack(label, w.problem)
+	}
+	value, _ := w.value.(T)
+	return value
+}
+
+// follow keeps a watch's last value through any failure.
+func (m *Manager) follow(ctx context.Context, w *watch, label string, from source, decode func([]byte) (any, error)) {
+	var backoff time.Duration
+	for ctx.Err() == nil {
+		pause := time.After(queryGap)
+		data, err := from(ctx)
+		var value any
+		if err == nil && data != nil {
+			value, err = decode(data)
+		}
+		if err = m.store(ctx, w, value, data, err); err == nil {
+			backoff = 0
+		} else {
+			if backoff == 0 {
+				m.task.Log.Warn("a template cannot read what it needs", "what", label, "error", err)
+			}
+			backoff = min(max(2*backoff, cmp.Or(m.config.RetryBackoff, 250*time.Millisecond)), cmp.Or(m.config.RetryMaxBackoff, 5*time.Second))
+			pause = time.After(backoff - rand.N(backoff/4+1))
+		}
+		select {
+		case <-pause:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// store puts an answer or its failure in a watch, and wakes the manager if that is news.
+func (m *Manager) store(ctx context.Context, w *watch, value any, data []byte, err error) error {
+	digest := sha256.Sum256(data)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err == nil && m.watched-w.size+len(data) > maxWatchedBytes {
+		err = fmt.Errorf("the task's templates read more than %d MiB", maxWatchedBytes>>20)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil
+	case err != nil && (w.loaded || w.problem == err.Error()):
+		return err
+	case err != nil:
+		w.problem = err.Error()
+	case w.loaded && digest == w.digest && (value == nil) == (w.value == nil):
+		return nil
+	default:
+		m.watched += len(data) - w.size
+		w.loaded, w.value, w.digest, w.size = true, value, digest, len(data)
+	}
+	w.version++
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+	return err
+}
+
+// query reads from the servers' API. What does not exist is the zero T.
+func query[T any](e *execution, label, path string, params url.Values) T {
+	m, address, index := e.Manager, url.URL{Scheme: "http", Host: "localhost", Path: path, RawQuery: params.Encode()}, uint64(0)
+	from := func(ctx context.Context) (data []byte, err error) {
+		data, index, err = m.ask(ctx, address.String(), index)
+		return data, err
+	}
+	return read(e, label, address.String(), from, func(data []byte) (value T, err error) {
+		err = json.Unmarshal(data, &value)
+		return value, err
+	})
+}
+
+// ask makes one query, which blocks until its subject passes index.
+func (m *Manager) ask(ctx context.Context, address string, index uint64) ([]byte, uint64, error) {
+	wait := cmp.Or(m.config.BlockQueryWait, 5*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, wait+time.Minute)
+	defer cancel()
+	token, err := m.task.Token(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s&index=%d&wait=%dms", address, index, wait.Milliseconds()), nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	request.Header.Set("X-Nomad-Token", token)
+	response, err := m.task.API.RoundTrip(request)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer response.Body.Close()
+	data, err := readAtMost(response.Body, maxValue)
+	if err != nil {
+		return nil, 0, err
+	}
+	index, err = strconv.ParseUint(response.Header.Get("X-Nomad-Index"), 10, 64)
+	switch {
+	case err == nil && response.StatusCode == http.StatusOK:
+		return data, index, nil
+	case err == nil && response.StatusCode == http.StatusNotFound:
+		return nil, index, nil
+	}
+	return nil, 0, fmt.Errorf("%d %.200s", response.StatusCode, strings.TrimSpace(string(data)))
+}
+
+func readAtMost(r io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("it is larger than %d MiB", limit>>20)
+	}
+	return data, err
+}
+
+// file returns the text of one of the task's files, and waits for it to exist.
+func (e *execution) file(path string) (string, error) {
+	at, err := e.task.resolve(path)
+	if err != nil {
+		return "", err
+	}
+	var next time.Duration
+	from := func(ctx context.Context) ([]byte, error) {
+		select {
+		case <-time.After(next):
+		case <-ctx.Done():
+		}
+		next = filePoll
+		data, err := at.read(maxValue)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, nil
+		}
+		return data, err
+	}
+	label := "file " + path
+	text := read(e, label, at.root+"/"+at.name, from, func(data []byte) (*string, error) { return new(string(data)), nil })
+	if text == nil {
+		e.lack(label, "does not exist")
+		return "", nil
+	}
+	return *text, nil
+}
