@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"drover/drivers"
+	"drover/drivers/supervised"
 	"drover/internal/model"
 )
 
@@ -28,20 +29,20 @@ type IDRange = drivers.IDRange
 
 // Driver is the raw_exec driver.
 type Driver struct {
-	config    Config
-	processes processCache
+	config Config
+	runs   supervised.Runs
 
 	// One supervisor is started ahead of need, since starting it takes longer than
 	// all the rest of a task's way to running.
 	mu      sync.Mutex
-	spare   *child
+	spare   *supervised.Child
 	filling bool
 	closed  bool
 }
 
 // New returns the driver. A disabled one starts nothing, but still attaches.
 func New(config Config) *Driver {
-	d := &Driver{config: config}
+	d := &Driver{config: config, runs: supervised.Runs{Confine: confine, Measure: new(processCache).measure}}
 	if config.Enabled {
 		go d.refill()
 	}
@@ -66,21 +67,32 @@ func (d *Driver) Start(_ context.Context, task drivers.Task) (drivers.Run, error
 		return nil, err
 	}
 	defer func() { time.AfterFunc(refillDelay, d.refill) }()
-	supervisor, err := d.dispatch(spec)
+	child, err := d.supervisor(task.NetworkPath)
 	if err != nil {
-		return nil, fmt.Errorf("%w: starting the task's supervisor: %w", drivers.ErrTemporary, err)
+		return nil, err
 	}
-	r := d.newRun(task.StateDir, supervisor.conn, supervisor.process)
-	if err := r.readStatus(); err != nil {
-		supervisor.release()
-		return nil, fmt.Errorf("%w: the task's supervisor did not answer: %w", drivers.ErrTemporary, err)
+	cores := d.runs.Cores(task)
+	if set := cpuSet(cores); len(cores) > 0 && !hasAffinity(child.PID(), set) {
+		// A task with no cores of its own may run where the agent does.
+		if err := setAffinity(child.PID(), set); err != nil && spec.OwnCores {
+			child.Release()
+			return nil, fmt.Errorf("moving to the reserved cores %v: %w", cores, err)
+		}
 	}
-	if r.first.Error != "" {
-		supervisor.release()
-		return nil, errors.New(r.first.Error)
-	}
-	return r, nil
+	return d.runs.Start(child, spec, cores)
 }
+
+// Isolated implements drivers.Driver.
+func (d *Driver) Isolated() bool { return false }
+
+// Attach implements drivers.Driver.
+func (d *Driver) Attach(stateDir string) (drivers.Run, error) { return d.runs.Attach(stateDir) }
+
+// Destroy implements drivers.Driver. A task leaves nothing outside its folders.
+func (d *Driver) Destroy(string) error { return nil }
+
+// ShareCores implements drivers.Driver, by CPU affinity.
+func (d *Driver) ShareCores(cores []uint16) { d.runs.ShareCores(cores) }
 
 // Close implements drivers.Driver.
 func (d *Driver) Close() {
@@ -88,7 +100,7 @@ func (d *Driver) Close() {
 	defer d.mu.Unlock()
 	d.closed = true
 	if d.spare != nil {
-		d.spare.release()
+		d.spare.Release()
 		d.spare = nil
 	}
 }

@@ -71,9 +71,8 @@ func TestOptions(t *testing.T) {
 func TestUser(t *testing.T) {
 	f := drivertest.NewFixture(t, subject(enabled))
 	f.Task.Spec.User, f.Task.OwnDirs = "nobody", []string{f.Task.Dir}
-	if err := os.Chmod(filepath.Dir(f.Task.Dir), 0o711); err != nil {
-		t.Fatal(err)
-	}
+	alloc := filepath.Dir(f.Task.Dir)
+	f.Check(errors.Join(os.Chmod(alloc, 0o711), os.Chmod(filepath.Dir(alloc), 0o711)))
 	run, err := f.Try("touch mine && echo $(id -un) $USER >/dev/stdout")
 	if uid := os.Geteuid(); uid != 0 && uid != 65534 {
 		if err == nil || !strings.Contains(err.Error(), "runs as root") {
@@ -89,11 +88,40 @@ func TestUser(t *testing.T) {
 	}
 }
 
+// startSupervised returns a run that has done setup, and its supervisor's process ID.
+func startSupervised(f *drivertest.Fixture, setup, rest string) (drivers.Run, int) {
+	run := f.Start(setup + "; echo $PPID; " + rest)
+	f.AwaitOutput("\n")
+	pid, err := strconv.Atoi(strings.TrimSpace(f.Log("stdout.0")))
+	f.Check(err)
+	return run, pid
+}
+
+func TestOwnCommandIsMadeExecutable(t *testing.T) {
+	f := drivertest.NewFixture(t, subject(enabled))
+	f.Check(os.WriteFile(f.Local("fetched"), []byte("#!/bin/sh\necho ran"), 0o644))
+	f.Task.Spec.RawExec = &model.RawExec{Command: "local/fetched"}
+	f.WantOutput("", "ran\n")
+}
+
+// The first supervisors had no socket for commands.
+func TestOlderSupervisor(t *testing.T) {
+	f := drivertest.NewFixture(t, subject(enabled))
+	f.Start(drivertest.Idle).Detach()
+	f.Check(os.Remove(filepath.Join(f.Task.StateDir, "exec")))
+	run, err := f.Driver.Attach(f.Task.StateDir)
+	f.Check(err)
+	if _, err := run.Exec(t.Context(), drivers.Exec{Command: []string{"true"}}); err == nil || !strings.Contains(err.Error(), "restart it") {
+		t.Errorf("error is %v, want advice to restart the task", err)
+	}
+	run.Detach()
+}
+
 func TestSignalsToTheSupervisor(t *testing.T) {
 	f := drivertest.NewFixture(t, subject(enabled))
-	started := f.Start("trap 'echo alive' USR1; echo ready; while :; do sleep 0.01; done")
-	supervisor := started.(*run).process
-	f.AwaitOutput("ready")
+	started, pid := startSupervised(f, "trap 'echo alive' USR1", drivertest.Idle)
+	supervisor, err := os.FindProcess(pid)
+	f.Check(err)
 	if err := errors.Join(supervisor.Signal(syscall.SIGTERM), started.Signal(syscall.SIGUSR1)); err != nil {
 		t.Fatal(err)
 	}
@@ -136,8 +164,8 @@ func BenchmarkSupervisorMemory(b *testing.B) {
 	var pids []int
 	for range tasks {
 		f := drivertest.NewFixture(b, subject(enabled))
-		pids = append(pids, f.Start("echo ready; exec sleep 600").(*run).first.Supervisor)
-		f.AwaitOutput("ready")
+		_, pid := startSupervised(f, "true", "exec sleep 600")
+		pids = append(pids, pid)
 		f.Driver.Close()
 	}
 	total := 0

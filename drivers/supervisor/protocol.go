@@ -13,17 +13,29 @@
 // SocketFile with later ones. The first agent sends a Spec. Each is sent a Status
 // at once and again at the exit, and may send Commands. A supervisor may be older
 // than the agent, so fields may be added but never renamed.
+//
+// On the socket ExecFile an agent sends one byte with three descriptors, then an
+// Exec. It is sent a Status at the command's start and at its exit, and kills the
+// command by hanging up.
+//
+// A process in a container is started by a launcher, which is the same binary
+// again, under the name LauncherName. On descriptor 3 it reads a Launch, answers
+// with Launched, and exits when the supervisor hangs up, leaving that the process.
 package supervisor
 
 import (
+	"encoding/json"
 	"syscall"
 	"time"
 
 	"drover/drivers/logrotate"
 )
 
-// Name is the supervisor's argv[0].
-const Name = "drover-supervisor"
+// The argv[0] of the supervisor and of its launchers.
+const (
+	Name         = "drover-supervisor"
+	LauncherName = "drover-launcher"
+)
 
 // Version is that of the protocol and of ExitFile.
 const Version = 1
@@ -31,6 +43,7 @@ const Version = 1
 // The files in Spec.StateDir.
 const (
 	SocketFile = "control"
+	ExecFile   = "exec"
 	ExitFile   = "exit.json" // the last Status, written once every process is gone
 )
 
@@ -43,6 +56,9 @@ type Spec struct {
 	Dir         string
 	User        *syscall.Credential // nil: the agent's
 	OOMScoreAdj int
+	OwnCores    bool // only to be repeated in Status
+	// Container describes one to the launcher, which then finds Args[0] in place of Path.
+	Container json.RawMessage `json:",omitempty"`
 
 	LogDir    string // empty: output is discarded
 	LogName   string
@@ -54,9 +70,11 @@ type Status struct {
 	Version    int
 	Error      string `json:",omitempty"` // why it did not start
 	Supervisor int    // process IDs
-	Main       int
-	StartedAt  int64 // nanoseconds since 1970
-	Exit       *Exit `json:",omitempty"`
+	Main       int    // 0 in a PID namespace
+	OwnCores   bool   `json:",omitempty"`
+	Contained  bool   `json:",omitempty"`
+	StartedAt  int64  // nanoseconds since 1970
+	Exit       *Exit  `json:",omitempty"`
 }
 
 // Exit is how the main process ended.
@@ -64,6 +82,36 @@ type Exit struct {
 	Code   int
 	Signal int
 	Time   int64
+	OOM    bool `json:",omitempty"`
+}
+
+// Exec is a further command, with the task's user, environment and folder.
+type Exec struct {
+	Args []string
+	// TTY makes the first descriptor the controlling terminal. In a container
+	// it is a socket instead, on which a new terminal's master is sent.
+	TTY bool
+}
+
+// Launch asks for a process in Spec.Container.
+type Launch struct {
+	Spec Spec
+	Exec *Exec // nil: make the container, and start its main process
+	// OwnPIDs says that the supervisor heads a PID namespace, and that the
+	// launcher has a mount namespace in which to mount a /proc to match.
+	OwnPIDs bool
+}
+
+// Launched is the launcher's answer.
+type Launched struct {
+	Error   string
+	PID     int
+	Cgroups []string // folders to remove at the end
+	OOMFile string   // has the line "oom_kill COUNT"
+	// Gate is a FIFO: the main process runs its program once that has a reader.
+	Gate string
+
+	launcher int
 }
 
 // Command has one field set.

@@ -20,6 +20,7 @@ func init() {
 }
 
 type supervisor struct {
+	spec Spec
 	tree tree
 	logs logs
 
@@ -33,17 +34,16 @@ func supervise() {
 	syscall.CloseOnExec(agentFD)
 	agent := os.NewFile(agentFD, "agent")
 	commands := json.NewDecoder(agent)
-	s := &supervisor{agents: map[*os.File]bool{}, status: Status{Version: Version, Supervisor: os.Getpid()}}
+	s := &supervisor{agents: map[*os.File]bool{}, status: Status{Version: Version, Supervisor: outerPID()}}
 	err := becomeSupervisor()
-	var spec Spec
 	// Package json studies a type at first use. Have that done before a task waits on it.
-	_, _ = json.Marshal([]any{&spec, s.status})
-	if commands.Decode(&spec) != nil {
+	_, _ = json.Marshal([]any{&s.spec, s.status})
+	if commands.Decode(&s.spec) != nil {
 		return // the agent had no task for us
 	}
 	var dir *os.File
 	if err == nil {
-		dir, err = s.start(spec)
+		dir, err = s.start()
 	}
 	if err != nil {
 		s.status.Error = err.Error()
@@ -59,27 +59,38 @@ func supervise() {
 }
 
 // start claims the state folder, which it returns, and starts the task.
-func (s *supervisor) start(spec Spec) (*os.File, error) {
-	dir, err := claim(spec.StateDir)
+func (s *supervisor) start() (*os.File, error) {
+	dir, err := claim(s.spec.StateDir)
 	if err != nil {
 		return nil, err
 	}
-	listener, err := listen()
+	control, err := listen(SocketFile)
 	if err != nil {
 		return nil, fmt.Errorf("opening the control socket: %w", err)
 	}
-	stdout, stderr, err := s.logs.open(spec)
+	execs, err := listen(ExecFile)
+	if err != nil {
+		return nil, fmt.Errorf("opening the exec socket: %w", err)
+	}
+	stdout, stderr, err := s.logs.open(s.spec)
 	if err != nil {
 		return nil, fmt.Errorf("opening the logs: %w", err)
 	}
 	defer stdout.Close()
 	defer stderr.Close()
 	s.status.StartedAt = time.Now().UnixNano()
-	if err := s.tree.start(spec, stdout, stderr); err != nil {
+	if err := s.tree.start(s.spec, stdout, stderr); err != nil {
 		return nil, err
 	}
-	s.status.Main = s.tree.main
-	go s.accept(listener)
+	if !ownPIDs() {
+		s.status.Main = s.tree.main
+	}
+	s.status.OwnCores, s.status.Contained = s.spec.OwnCores, s.spec.Container != nil
+	go accept(control, func(agent *os.File) {
+		s.greet(agent)
+		s.obey(agent, json.NewDecoder(agent))
+	})
+	go accept(execs, s.serveExec)
 	return dir, nil
 }
 
@@ -95,7 +106,7 @@ func claim(path string) (*os.File, error) {
 	if err := dir.Chdir(); err != nil {
 		return nil, err
 	}
-	for _, name := range []string{ExitFile, SocketFile} {
+	for _, name := range []string{ExitFile, SocketFile, ExecFile} {
 		if err := syscall.Unlink(name); err != nil && !errors.Is(err, syscall.ENOENT) {
 			return nil, fmt.Errorf("removing %s/%s: %w", path, name, err)
 		}
@@ -104,27 +115,25 @@ func claim(path string) (*os.File, error) {
 }
 
 // listen binds a relative name, since a socket's path may have only 108 bytes.
-func listen() (int, error) {
+func listen(name string) (int, error) {
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return 0, err
 	}
-	if err := syscall.Bind(fd, &syscall.SockaddrUnix{Name: SocketFile}); err != nil {
+	if err := syscall.Bind(fd, &syscall.SockaddrUnix{Name: name}); err != nil {
 		return 0, err
 	}
-	return fd, syscall.Listen(fd, 8)
+	return fd, syscall.Listen(fd, syscall.SOMAXCONN)
 }
 
-func (s *supervisor) accept(listener int) {
+func accept(listener int, serve func(agent *os.File)) {
 	for {
 		fd, _, err := syscall.Accept4(listener, syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK)
 		if err != nil {
 			time.Sleep(retryInterval) // short of descriptors or memory
 			continue
 		}
-		agent := os.NewFile(uintptr(fd), "agent")
-		s.greet(agent)
-		go s.obey(agent, json.NewDecoder(agent))
+		go serve(os.NewFile(uintptr(fd), "agent"))
 	}
 }
 

@@ -18,11 +18,27 @@ const retryInterval = 50 * time.Millisecond
 
 // tree is the task's main process and all that descends from it.
 type tree struct {
-	main int
+	main      int
+	container Launched
 
 	mu       sync.Mutex
 	exited   bool // main has, so its ID may be another's
 	stopping bool
+	commands map[int]*os.File // the agents that wait for them, by process ID
+}
+
+// ownPIDs reports whether we are process 1 of a namespace. The task then is
+// not, so it takes signals as any process does, and it cannot outlive us.
+func ownPIDs() bool { return os.Getpid() == 1 }
+
+// outerPID returns the ID by which the agent knows us.
+func outerPID() int {
+	if !ownPIDs() {
+		return os.Getpid()
+	}
+	link, _ := os.Readlink("/proc/self") // the agent started us through it
+	pid, _ := strconv.Atoi(link)
+	return pid
 }
 
 func becomeSupervisor() error {
@@ -54,21 +70,38 @@ func (t *tree) start(spec Spec, stdout, stderr *os.File) error {
 		return fmt.Errorf("setting oom_score_adj: %w", err)
 	}
 	defer restore()
+	t.commands = map[int]*os.File{}
+	stdio := []uintptr{0, stdout.Fd(), stderr.Fd()}
+	if spec.Container != nil {
+		adopt := func(launched Launched) { t.main, t.container = launched.PID, launched }
+		if err := t.launch(Launch{Spec: spec}, stdio, adopt); err != nil {
+			return err
+		}
+		return t.container.release()
+	}
+	t.main, err = startPlain(spec, stdio, false)
+	return err
+}
+
+func startPlain(spec Spec, stdio []uintptr, tty bool) (int, error) {
+	pid, err := fork(spec.Path, spec.Args, &syscall.ProcAttr{
+		Dir:   spec.Dir,
+		Env:   spec.Env,
+		Files: stdio,
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: tty, Credential: spec.User, Pdeathsig: syscall.SIGKILL},
+	})
+	if err != nil {
+		return 0, fmt.Errorf("starting %s in %s: %w", spec.Path, spec.Dir, err)
+	}
+	return pid, nil
+}
+
+func fork(path string, args []string, attr *syscall.ProcAttr) (int, error) {
 	// The task must not inherit what nohup or a shell had the agent ignore, and
 	// a signal meant for the agent must not end the supervisor.
 	setDisposition(signalDefault, syscall.SIGHUP, syscall.SIGINT)
 	defer setDisposition(signalIgnore, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
-
-	t.main, err = syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{
-		Dir:   spec.Dir,
-		Env:   spec.Env,
-		Files: []uintptr{0, stdout.Fd(), stderr.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true, Credential: spec.User, Pdeathsig: syscall.SIGKILL},
-	})
-	if err != nil {
-		return fmt.Errorf("starting %s in %s: %w", spec.Path, spec.Dir, err)
-	}
-	return nil
+	return syscall.ForkExec(path, args, attr)
 }
 
 // raiseOOMScore changes our own score, so that the task has it from its first instruction.
@@ -107,25 +140,41 @@ func (t *tree) wait() Exit {
 		pid, err := syscall.Wait4(-1, &status, options, nil)
 		switch {
 		case errors.Is(err, syscall.ECHILD):
+			t.container.removeCgroups()
 			exit.Time = time.Now().UnixNano()
 			return exit
 		case pid == 0:
 			options &^= syscall.WNOHANG
 			go killAll()
 		case pid == t.main && !t.exited:
-			exit.Code = status.ExitStatus()
-			if status.Signaled() {
-				exit.Signal = int(status.Signal())
-				exit.Code = 128 + exit.Signal
-			}
-			t.mu.Lock()
-			t.exited = true
-			if !t.stopping {
+			exit = exitOf(status)
+			if stopping := t.mainExited(); !stopping {
+				exit.OOM = exit.Code != 0 && t.container.ranOutOfMemory()
 				options |= syscall.WNOHANG // to learn whether anything is left
 			}
-			t.mu.Unlock()
+		case err == nil:
+			t.commandExited(pid, exitOf(status))
 		}
 	}
+}
+
+func exitOf(status syscall.WaitStatus) Exit {
+	exit := Exit{Code: status.ExitStatus(), Time: time.Now().UnixNano()}
+	if status.Signaled() {
+		exit.Signal = int(status.Signal())
+		exit.Code = 128 + exit.Signal
+	}
+	return exit
+}
+
+func (t *tree) mainExited() (stopping bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.exited = true
+	for pid := range t.commands { // someone's open shell must not hold up a stop
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+	}
+	return t.stopping
 }
 
 func (t *tree) signalMain(signal syscall.Signal) {
@@ -155,6 +204,12 @@ func killAll() {
 }
 
 func signalAll(signals ...syscall.Signal) {
+	if ownPIDs() {
+		for _, signal := range signals {
+			_ = syscall.Kill(-1, signal)
+		}
+		return
+	}
 	table, _ := proctree.Read() // on failure, killAll will try again
 	for _, process := range table.Below(os.Getpid()) {
 		for _, signal := range signals {

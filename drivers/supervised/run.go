@@ -1,7 +1,8 @@
-package rawexec
+package supervised
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 	"time"
 
 	"drover/drivers"
-	"drover/drivers/proctree"
+	"drover/drivers/logrotate"
 	"drover/drivers/supervisor"
 	"drover/internal/model"
 )
@@ -27,19 +28,20 @@ const attachTimeout = 10 * time.Second
 // run is the agent's end of a supervisor. The connection, not a process ID,
 // says whether that lives, so neither a reused ID nor a reboot can mislead it.
 type run struct {
-	stateDir  string
-	conn      io.ReadWriteCloser
-	statuses  *json.Decoder
-	process   *os.Process // nil unless the supervisor is our child
-	processes *processCache
+	stateDir string
+	conn     io.ReadWriteCloser
+	statuses *json.Decoder
+	process  *os.Process // nil unless the supervisor is our child
+	runs     *Runs
 
 	first    supervisor.Status
 	detached atomic.Bool
+	over     atomic.Bool // so the state folder may be a later run's
 	exit     func() drivers.Exit
 }
 
-func (d *Driver) newRun(stateDir string, conn io.ReadWriteCloser, process *os.Process) *run {
-	r := &run{stateDir: stateDir, conn: conn, statuses: json.NewDecoder(conn), process: process, processes: &d.processes}
+func (s *Runs) newRun(stateDir string, conn io.ReadWriteCloser, process *os.Process) *run {
+	r := &run{stateDir: stateDir, conn: conn, statuses: json.NewDecoder(conn), process: process, runs: s}
 	r.exit = sync.OnceValue(r.awaitExit)
 	return r
 }
@@ -47,8 +49,8 @@ func (d *Driver) newRun(stateDir string, conn io.ReadWriteCloser, process *os.Pr
 func (r *run) readStatus() error { return r.statuses.Decode(&r.first) }
 
 // Attach implements drivers.Driver.
-func (d *Driver) Attach(stateDir string) (drivers.Run, error) {
-	status, r, err := d.find(stateDir)
+func (s *Runs) Attach(stateDir string) (drivers.Run, error) {
+	status, r, err := s.find(stateDir)
 	switch {
 	case err != nil:
 		return nil, err
@@ -56,13 +58,16 @@ func (d *Driver) Attach(stateDir string) (drivers.Run, error) {
 		r.Detach()
 		return nil, fmt.Errorf("the task was started by a newer release (supervisor version %d)", status.Version)
 	}
+	if live, ok := r.(*run); ok {
+		s.track(live, nil)
+	}
 	return r, nil
 }
 
-func (d *Driver) find(stateDir string) (supervisor.Status, drivers.Run, error) {
-	conn, err := dial(stateDir)
+func (s *Runs) find(stateDir string) (supervisor.Status, drivers.Run, error) {
+	conn, err := dial(stateDir, supervisor.SocketFile)
 	if err == nil {
-		r := d.newRun(stateDir, conn, nil)
+		r := s.newRun(stateDir, conn, nil)
 		_ = conn.SetReadDeadline(time.Now().Add(attachTimeout))
 		if err = r.readStatus(); err == nil {
 			return r.first, r, conn.SetReadDeadline(time.Time{})
@@ -79,13 +84,13 @@ func (d *Driver) find(stateDir string) (supervisor.Status, drivers.Run, error) {
 }
 
 // dial goes through a descriptor, since a socket's path may have only 108 bytes.
-func dial(stateDir string) (net.Conn, error) {
+func dial(stateDir, socket string) (*net.UnixConn, error) {
 	dir, err := os.Open(stateDir)
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
-	return net.Dial("unix", fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), supervisor.SocketFile))
+	return net.DialUnix("unix", nil, &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socket)})
 }
 
 func readExitFile(stateDir string) (supervisor.Status, error) {
@@ -116,13 +121,15 @@ func (r *run) awaitExit() drivers.Exit {
 		return ended{status}.Wait()
 	}
 	if !r.detached.Load() && r.first.Main > 1 {
-		// The kernel has killed the main process. Its group is all of the rest that we can find.
+		// The main process's group is all that we can find.
 		_ = syscall.Kill(-r.first.Main, syscall.SIGKILL)
 	}
 	return drivers.Exit{Code: -1, Time: model.Now(), Err: errors.New("the task's supervisor was killed")}
 }
 
 func (r *run) hangUp() {
+	r.over.Store(true)
+	r.runs.forget(r)
 	r.conn.Close()
 	if r.process != nil {
 		go r.process.Wait() //nolint:errcheck // only reaps it
@@ -131,6 +138,7 @@ func (r *run) hangUp() {
 
 func (r *run) Detach() {
 	r.detached.Store(true)
+	r.runs.forget(r)
 	r.conn.Close()
 }
 
@@ -152,49 +160,31 @@ func (r *run) Stop(signal syscall.Signal, timeout time.Duration) {
 }
 
 func (r *run) LimitLogs(logs model.Logs) {
-	_ = r.send(supervisor.Command{LogLimits: new(logLimits(logs))})
+	_ = r.send(supervisor.Command{LogLimits: logrotate.NewLimits(logs.MaxFiles, logs.MaxFileMB)})
 }
 
-func (r *run) Usage() (drivers.Usage, error) {
-	table, err := r.processes.showing(r.first.Supervisor)
-	var usage drivers.Usage
-	for _, process := range table.Below(r.first.Supervisor) {
-		usage.RSS += process.RSS
-		usage.User += process.User
-		usage.System += process.System
-	}
-	return usage, err
-}
+func (r *run) Usage() (drivers.Usage, error) { return r.runs.Measure(r.handle()) }
 
-// processCache lets one reading of the process table serve a pass over all tasks.
-type processCache struct {
-	mu    sync.Mutex
-	table proctree.Table
-	read  time.Time
-}
+func (r *run) Address() string { return "" }
 
-func (c *processCache) showing(parent int) (proctree.Table, error) {
-	const maxAge = 100 * time.Millisecond
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var err error
-	if time.Since(c.read) > maxAge || c.table[parent] == nil {
-		c.table, err = proctree.Read()
-		c.read = time.Now()
-	}
-	return c.table, err
-}
+func (r *run) handle() Handle { return Handle{StateDir: r.stateDir, Supervisor: r.first.Supervisor} }
 
 // ended is a run that was over before the agent looked.
 type ended struct{ status supervisor.Status }
 
 func (e ended) StartedAt() model.Time { return model.Time(e.status.StartedAt) }
 
-func (e ended) Wait() drivers.Exit {
-	exit := e.status.Exit
-	return drivers.Exit{Code: exit.Code, Signal: exit.Signal, Time: model.Time(exit.Time)}
+func (e ended) Wait() drivers.Exit { return exitOf(e.status.Exit) }
+
+func exitOf(exit *supervisor.Exit) drivers.Exit {
+	return drivers.Exit{Code: exit.Code, Signal: exit.Signal, Time: model.Time(exit.Time), OOM: exit.OOM}
 }
 
+func (ended) Exec(context.Context, drivers.Exec) (drivers.Exit, error) {
+	return drivers.Exit{}, errEnded
+}
+
+func (ended) Address() string                    { return "" }
 func (ended) Signal(syscall.Signal) error        { return os.ErrProcessDone }
 func (ended) Stop(syscall.Signal, time.Duration) {}
 func (ended) LimitLogs(model.Logs)               {}
