@@ -54,6 +54,8 @@ func (at place) driver(t *api.Task, out *model.Task) {
 	switch {
 	case t.Driver == model.RawExecDriver:
 		out.RawExec = at.rawExec(t)
+	case t.Driver == model.ExecDriver:
+		out.Exec = at.exec(t)
 	case t.Driver == model.DockerDriver:
 		out.Docker = at.docker(t)
 	case t.Driver == "":
