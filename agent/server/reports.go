@@ -10,7 +10,7 @@ import (
 	"drover/internal/wire"
 )
 
-// reportBytes is about the most task state that one entry carries.
+// reportBytes is about the most task and service state that one entry carries.
 const reportBytes = 128 << 10
 
 // report commits what is news in a node's updates.
@@ -36,6 +36,10 @@ func (s *session) report(updates []model.AllocUpdate) error {
 // wellFormed keeps out of the state what would fail or burden everyone who lists it.
 func wellFormed(u *model.AllocUpdate, group *model.Group) bool {
 	if u.Status == model.AllocUnknown || u.Status > model.AllocFailed || len(u.Tasks) > wire.MaxPackedTasks {
+		return false
+	}
+	invalid := func(in model.Instance) bool { return in.Validate() != nil }
+	if model.ServicesSize(u.Services...) > model.MaxServicesSize || slices.ContainsFunc(u.Services, invalid) {
 		return false
 	}
 	tasks, err := u.Tasks.Unpack()
@@ -69,7 +73,7 @@ func (b *reportBatcher) commit(report state.Report) error {
 	batch := b.batches[len(b.batches)-1]
 	batch.command.Reports = append(batch.command.Reports, report)
 	for i := range report.Updates {
-		batch.bytes += len(report.Updates[i].Tasks)
+		batch.bytes += len(report.Updates[i].Tasks) + model.ServicesSize(report.Updates[i].Services...)
 	}
 	idle := !b.inFlight
 	b.inFlight = true

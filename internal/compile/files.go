@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"drover/internal/model"
+	"drover/internal/templang"
 )
 
 // inAlloc checks a path that starts from the task's folder, even with a leading slash.
@@ -57,6 +58,9 @@ func (at place) template(t *api.Template) model.Template {
 		at.refusef(`a signal cannot change a task's environment: with env = true, use change_mode "restart" or "noop"`)
 	}
 	out.Script = at.changeScript(out.Change, t.ChangeScript)
+	if err := templang.Check(out.Data, out.LeftDelim, out.RightDelim); err != nil {
+		at.refusef("template %.64q: %v", out.Destination, err)
+	}
 	return out
 }
 

@@ -47,6 +47,7 @@ var commands = kinds(map[byte]reflect.Type{
 	23: reflect.TypeFor[Unalias](),
 	24: reflect.TypeFor[PutACL](),
 	25: reflect.TypeFor[DeleteACL](),
+	63: reflect.TypeFor[DeleteService](),
 }, deploymentCommands, jobCommands, secretCommands)
 
 func kinds(groups ...map[byte]reflect.Type) (all [64]reflect.Type) {
