@@ -221,3 +221,33 @@ func TestKilledSupervisor(t *testing.T) {
 		f.WantOutput("flock /local/held echo free", "free\n")
 	}
 }
+
+func TestMountsBelowAVolume(t *testing.T) {
+	for propagation, want := range map[string]string{"": "early\n", "host-to-task": "early\nlate\n", "bidirectional": "early\nlate\n"} {
+		f, volume := fixture(t, Config{}), t.TempDir()
+		mount := func(name string) {
+			dir := filepath.Join(volume, name)
+			f.Check(errors.Join(os.MkdirAll(dir, 0o755), syscall.Mount("tmpfs", dir, "tmpfs", 0, "mode=777")))
+			t.Cleanup(func() { f.Check(syscall.Unmount(dir, syscall.MNT_DETACH)) })
+			f.Check(errors.Join(syscall.Mount("", dir, "", syscall.MS_SHARED, ""), os.WriteFile(dir+"/name", []byte(name+"\n"), 0o644)))
+		}
+		mount("")
+		mount("early")
+		f.Task.Mounts = []drivers.Mount{{Source: volume, Destination: "/volume", ReadOnly: true, Propagation: propagation}}
+		run := f.Start(drivertest.Idle)
+		mount("late")
+		if got := f.Exec(run, "cd /volume; touch early/new 2>/dev/null && echo writable; cat */name"); got != want {
+			t.Errorf("with propagation %q, the task sees %q, want %q", propagation, got, want)
+		}
+		if mounts, _ := os.ReadFile("/proc/self/mountinfo"); strings.Contains(string(mounts), f.Task.Dir) {
+			t.Errorf("with propagation %q, the task's mounts reach the host", propagation)
+		}
+	}
+}
+
+func BenchmarkStart(b *testing.B) {
+	f := fixture(b, Config{})
+	for b.Loop() {
+		f.Start("").Wait()
+	}
+}
