@@ -84,6 +84,7 @@ func (d Dir) Remove() error {
 	if os.RemoveAll(string(d)) == nil {
 		return nil
 	}
+	d.DropSecrets()
 	root, err := os.OpenRoot(string(d))
 	if err != nil {
 		return err

@@ -30,16 +30,19 @@ type Options struct {
 	AllocDir         string          // its volume is the node's disk
 	NetworkInterface string          // empty: that of the default route, or loopback
 	Total            model.Resources // overrides each dimension that is not 0
+	HostNetworks     map[string]HostNetwork
+	ReservableCores  []uint16 // nil: all that the agent may use
+	ReservedCores    []uint16 // for the host
 }
 
-// Detect returns the node's Name, Address, Version, Attributes, Cores and Total.
+// Detect returns the node's Name, Address, Version, Attributes, Cores, Total, NUMA and HostNetworks.
 func Detect(options Options) (model.NodeInfo, error) {
 	node := model.NodeInfo{
 		Version:    version.Number,
 		Total:      options.Total,
 		Attributes: map[string]string{"drover.version": version.Number, "nomad.version": version.Nomad},
 	}
-	for _, step := range []func(*model.NodeInfo, Options) error{system, processor, memory, storage, network} {
+	for _, step := range []func(*model.NodeInfo, Options) error{system, processor, cores, memory, storage, network, hostNetworks} {
 		if err := step(&node, options); err != nil {
 			return node, err
 		}

@@ -21,37 +21,57 @@ type HostNetwork struct {
 
 func network(node *model.NodeInfo, options Options) (err error) {
 	if name := options.NetworkInterface; name != "" {
-		if node.Address, err = addressOf(name); err != nil {
+		if node.Address, err = addressOf(name, netip.Prefix{}); err != nil {
 			return fmt.Errorf("client.network_interface %q: %w", name, err)
 		}
 	} else {
 		v4, _ := os.ReadFile("/proc/net/route") // either is missing where its protocol is off
 		v6, _ := os.ReadFile("/proc/net/ipv6_route")
-		address, _ := addressOf(cmp.Or(ipv4Routes.defaultInterface(v4), ipv6Routes.defaultInterface(v6)))
+		address, _ := addressOf(cmp.Or(ipv4Routes.defaultInterface(v4), ipv6Routes.defaultInterface(v6), "lo"), netip.Prefix{})
 		node.Address = cmp.Or(address, "127.0.0.1")
 	}
 	node.Attributes["unique.network.ip-address"] = node.Address
 	return nil
 }
 
-// addressOf prefers IPv4, and passes over link-local addresses.
-func addressOf(name string) (string, error) {
+// hostNetworks leaves out those that the machine is not on, so that one file can configure unlike machines.
+func hostNetworks(node *model.NodeInfo, options Options) error {
+	node.HostNetworks = map[string]string{}
+	for name, network := range options.HostNetworks {
+		if address, err := addressOf(network.Interface, network.CIDR); err == nil {
+			node.HostNetworks[name] = address
+		}
+	}
+	return nil
+}
+
+func addressesOf(name string) ([]net.Addr, error) {
+	if name == "" {
+		return net.InterfaceAddrs()
+	}
 	device, err := net.InterfaceByName(name)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	addresses, err := device.Addrs()
+	return device.Addrs()
+}
+
+// addressOf picks an address of the named interface, or of any, that is within a
+// prefix, if that is set. It prefers IPv4, and passes over link-local addresses.
+func addressOf(name string, within netip.Prefix) (string, error) {
+	addresses, err := addressesOf(name)
 	if err != nil {
 		return "", err
 	}
 	var v6 string
 	for _, address := range addresses {
-		switch prefix, ok := address.(*net.IPNet); {
-		case !ok || prefix.IP.IsLinkLocalUnicast():
-		case prefix.IP.To4() != nil:
-			return prefix.IP.String(), nil
+		prefix, err := netip.ParsePrefix(address.String())
+		switch ip := prefix.Addr(); {
+		case err != nil || ip.IsLinkLocalUnicast() || within.IsValid() && !within.Contains(ip):
+		case ip.Is4():
+			return ip.String(), nil
 		default:
-			v6 = cmp.Or(v6, prefix.IP.String())
+			v6 = cmp.Or(v6, ip.String())
 		}
 	}
 	if v6 == "" {

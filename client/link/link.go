@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"drover/internal/model"
-	"drover/internal/wire"
 )
 
 // Config sets up a Link.
@@ -90,15 +89,6 @@ func (l *Link) ID() model.ID {
 		return id.node
 	}
 	return model.ID{}
-}
-
-// DialAPI opens a stream to the servers' HTTP API.
-func (l *Link) DialAPI(ctx context.Context) (net.Conn, error) {
-	conn, err := l.lanes[0].get(ctx, l)
-	if err != nil {
-		return nil, err
-	}
-	return conn.open(wire.StreamAPI)
 }
 
 // Close ends the connections, for good.

@@ -13,10 +13,16 @@ type Alloc struct {
 	Index     int
 	Ports     []uint16
 	Previous  model.ID
+	Hardware  *model.Hardware `codec:",omitempty"`
+	Gang      *model.Gang     `codec:",omitempty"`
+	Canary    bool            `codec:",omitempty"`
 
 	Stop      bool // it is to stop, or has
 	Ended     bool // the servers hold a final status
 	Collected bool // its files are deleted
+
+	Inherited  bool `codec:",omitempty"` // it has what it will get of Previous's disk
+	Bequeathed bool `codec:",omitempty"` // its successor has taken its disk
 
 	Tasks []Task
 }
@@ -30,6 +36,14 @@ type Task struct {
 	State     model.TaskState
 	Window    restart.Window
 	RestartAt model.Time // it may not start before
-	// Restarting means that a user asked for the present run to be replaced.
+	// Restarting means that the present run is to be replaced. That spends an
+	// attempt only if it is Unhealthy.
 	Restarting bool
+	Unhealthy  bool `codec:",omitempty"`
+	// Rerun means that its next start waits its turn in the lifecycle, as its first did.
+	Rerun bool `codec:",omitempty"`
+
+	Fetched int `codec:",omitempty"` // how many of its artifacts it has
+	// Renewals is when each of its identities that expire is due to be signed again, by name.
+	Renewals map[string]model.Time `codec:",omitempty"`
 }

@@ -49,6 +49,7 @@ const MaxNodes = 100_000
 
 const (
 	maxConnections = 4
+	maxCores       = 4096
 	racks          = 20
 )
 
@@ -59,6 +60,9 @@ func Run(ctx context.Context, config Config) error {
 	}
 	if config.Cores < 0 || config.CPU < 0 || config.MemoryMB < 0 {
 		return errors.New("a node's cores, CPU and memory cannot be negative")
+	}
+	if config.Cores > maxCores {
+		return fmt.Errorf("a node can have at most %d cores, not %d", maxCores, config.Cores)
 	}
 	sim := &simulator{config: config, ctx: ctx, log: cmp.Or(config.Logger, slog.Default())}
 	sim.unwelcomed.Store(int64(config.Nodes))
@@ -133,6 +137,11 @@ func (s *simulator) left() {
 func (s *simulator) shape() model.NodeInfo {
 	cores := cmp.Or(s.config.Cores, DefaultCores)
 	total := model.Resources{CPU: cmp.Or(s.config.CPU, DefaultCPU), MemoryMB: cmp.Or(s.config.MemoryMB, DefaultMemoryMB), DiskMB: diskMB}
+	total.Cores = int64(cores)
+	cpus := make([]uint16, cores)
+	for i := range cpus {
+		cpus[i] = uint16(i)
+	}
 	info := model.NodeInfo{
 		Datacenter: "dc1",
 		Version:    version.Number,
@@ -155,9 +164,11 @@ func (s *simulator) shape() model.NodeInfo {
 		Drivers:      map[string]model.Driver{},
 		Cores:        cores,
 		Total:        total,
+		NUMA:         [][]uint16{cpus},
+		NetworkModes: []string{model.BridgeMode, model.NoneMode},
 		DynamicPorts: model.PortRange{First: 20000, Last: 32000},
 	}
-	for _, name := range []string{model.RawExecDriver, "exec", "docker", "java", "qemu", "podman"} {
+	for _, name := range []string{model.RawExecDriver, model.ExecDriver, model.DockerDriver, "java", "qemu", "podman"} {
 		info.Drivers[name] = model.Driver{Healthy: true, Description: "Simulated"}
 		info.Attributes["driver."+name] = "1"
 	}

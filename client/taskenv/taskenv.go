@@ -13,6 +13,7 @@ import (
 	"github.com/ryanuber/go-glob"
 
 	"drover/client/allocdir"
+	"drover/drivers"
 	"drover/internal/model"
 )
 
@@ -52,7 +53,20 @@ type Placement struct {
 	Job       *model.Job // with the allocation's group alone
 	Index     int
 	Ports     []uint16
+	Hardware  *model.Hardware
 	Dir       allocdir.Dir
+	// Address is the allocation's own, if its network gives it one.
+	Address string
+	// Isolated means that the task sees its folders where drivers.Driver says, and inherits nothing.
+	Isolated bool
+}
+
+// HostAddress returns the node's address that a port is on.
+func (p Placement) HostAddress(port model.Port) string {
+	if port.HostNetwork == "" {
+		return p.Node.Address
+	}
+	return p.Node.HostNetworks[Env{node: p.Node}.Expand(port.HostNetwork)]
 }
 
 // Env is a task's variables.
@@ -61,12 +75,23 @@ type Env struct {
 	node model.NodeFacts
 }
 
-// Build returns the environment of one task of the allocation.
-func Build(p Placement, task *model.Task) Env {
+// ForGroup returns what the references of the group's own blocks resolve in.
+func ForGroup(p Placement) Env {
+	p.Inherited = nil
+	return Build(p, &model.Task{Meta: p.Job.Groups[0].Meta}, nil)
+}
+
+// Build returns the environment of one task of the allocation. given is the
+// variables of its templates and identities, which its env block may use but not replace.
+func Build(p Placement, task *model.Task, given map[string]string) Env {
 	env := Env{Vars: map[string]string{}, node: p.Node}
-	maps.Copy(env.Vars, p.Inherited)
+	if !p.Isolated {
+		maps.Copy(env.Vars, p.Inherited)
+	}
 	env.setRuntime(p, task)
+	env.setFolders(p, task.Name)
 	env.setPorts(p, task)
+	maps.Copy(env.Vars, given)
 
 	meta := env.resolve(task.Meta, env.lookup)
 	for _, rename := range []func(string) string{strings.ToUpper, strings.Clone} { // a key as written wins
@@ -87,15 +112,13 @@ func Build(p Placement, task *model.Task) Env {
 	for _, name := range slices.Sorted(maps.Keys(own)) {
 		env.set(name, own[name])
 	}
+	maps.Copy(env.Vars, given)
 	return env
 }
 
 func (e Env) setRuntime(p Placement, task *model.Task) {
 	group := p.Job.Groups[0]
 	maps.Copy(e.Vars, map[string]string{
-		"NOMAD_ALLOC_DIR":      p.Dir.Shared(),
-		"NOMAD_TASK_DIR":       p.Dir.Local(task.Name),
-		"NOMAD_SECRETS_DIR":    p.Dir.Secrets(task.Name),
 		"NOMAD_CPU_LIMIT":      strconv.FormatInt(task.CPU, 10),
 		"NOMAD_MEMORY_LIMIT":   strconv.FormatInt(task.MemoryMB, 10),
 		"NOMAD_ALLOC_ID":       p.ID.String(),
@@ -110,22 +133,71 @@ func (e Env) setRuntime(p Placement, task *model.Task) {
 		"NOMAD_DC":             p.Node.Datacenter,
 		"NOMAD_REGION":         p.Node.Region,
 	})
+	if launch := p.Job.Launch; launch != nil {
+		e.Vars["NOMAD_JOB_PARENT_ID"] = launch.Parent
+	}
+	if task.MemoryMaxMB > 0 {
+		e.Vars["NOMAD_MEMORY_MAX_LIMIT"] = strconv.FormatInt(task.MemoryMaxMB, 10)
+	}
+	if cores, _ := p.Hardware.Of(group, task.Name); len(cores) > 0 {
+		e.Vars["NOMAD_CPU_CORES"] = coreList(cores)
+		e.Vars["NOMAD_CPU_LIMIT"] = strconv.FormatInt(p.Hardware.CPU*int64(len(cores))/int64(len(p.Hardware.Cores)), 10)
+	}
+}
+
+// coreList writes cores as the kernel does, as in 0-2,7.
+func coreList(cores []uint16) string {
+	cores = slices.Sorted(slices.Values(cores))
+	var runs []string
+	for first, last := 0, 0; first < len(cores); first = last + 1 {
+		for last = first; last+1 < len(cores) && cores[last+1] == cores[last]+1; {
+			last++
+		}
+		run := strconv.Itoa(int(cores[first]))
+		if last > first {
+			run += "-" + strconv.Itoa(int(cores[last]))
+		}
+		runs = append(runs, run)
+	}
+	return strings.Join(runs, ",")
+}
+
+// maxSocketPath is the longest path that a program can connect to.
+const maxSocketPath = 107
+
+func (e Env) setFolders(p Placement, task string) {
+	shared, local, secrets := p.Dir.Shared(), p.Dir.Local(task), p.Dir.Secrets(task)
+	if p.Isolated {
+		shared, local, secrets = drivers.SharedPath, drivers.LocalPath, drivers.SecretsPath
+	}
+	socket := secrets + "/" + allocdir.SocketName
+	if len(socket) > maxSocketPath { // a task starts in its own folder
+		socket = "/proc/self/cwd/secrets/" + allocdir.SocketName
+	}
+	e.Vars["NOMAD_ALLOC_DIR"], e.Vars["NOMAD_TASK_DIR"], e.Vars["NOMAD_SECRETS_DIR"] = shared, local, secrets
+	e.Vars["NOMAD_UNIX_ADDR"] = "unix://" + socket
 }
 
 func (e Env) setPorts(p Placement, task *model.Task) {
 	for i, port := range p.Job.Groups[0].Ports {
 		host, inner := strconv.Itoa(int(p.Ports[i])), strconv.Itoa(int(cmp.Or(port.To, p.Ports[i])))
-		address := net.JoinHostPort(p.Node.Address, host)
+		ip := p.HostAddress(port)
+		address := net.JoinHostPort(ip, host)
 		label := port.Label
 		if port.Task != "" && port.Task != task.Name {
 			label, inner = port.Task+"_"+label, host
 		}
-		e.set("NOMAD_IP_"+label, p.Node.Address)
+		e.set("NOMAD_IP_"+label, ip)
 		e.set("NOMAD_PORT_"+label, inner)
 		e.set("NOMAD_ADDR_"+label, address)
 		e.set("NOMAD_HOST_PORT_"+label, host)
-		// Nomad leaves the label of these three as written, so they get both spellings.
-		for prefix, value := range map[string]string{"NOMAD_HOST_IP_": p.Node.Address, "NOMAD_HOST_ADDR_": address, "NOMAD_ALLOC_PORT_": inner} {
+		// Nomad leaves the label of these as written, so they get both spellings.
+		asWritten := map[string]string{"NOMAD_HOST_IP_": ip, "NOMAD_HOST_ADDR_": address, "NOMAD_ALLOC_PORT_": inner}
+		if p.Address != "" {
+			asWritten["NOMAD_ALLOC_IP_"], asWritten["NOMAD_ALLOC_ADDR_"] = p.Address, net.JoinHostPort(p.Address, inner)
+			asWritten["NOMAD_ALLOC_INTERFACE_"] = "eth0"
+		}
+		for prefix, value := range asWritten {
 			e.set(prefix+label, value)
 			e.Vars[prefix+label] = value
 		}

@@ -24,7 +24,7 @@ func TestExpand(t *testing.T) {
 		Inherited: map[string]string{"PATH": "/bin"},
 		ID:        model.ID{0xab}, Namespace: "eng/ml", Index: 2, Ports: []uint16{1, 2, 3, 4}, Dir: "/d",
 		Job: &model.Job{JobKey: model.JobKey{ID: "id"}, Name: "name", Groups: []*model.Group{{Name: "g", Ports: ports}}},
-	}, task)
+	}, task, nil)
 
 	for text, want := range map[string]string{
 		"${NOMAD_ALLOC_DIR} ${NOMAD_TASK_DIR} ${NOMAD_SECRETS_DIR}":                 "/d/alloc /d/web/local /d/web/secrets",

@@ -34,19 +34,28 @@ type EventType string
 
 // The task events.
 const (
-	EventReceived      EventType = "Received"
-	EventSetup         EventType = "Task Setup"
-	EventSetupFailure  EventType = "Setup Failure"
-	EventDriverFailure EventType = "Driver Failure"
-	EventStarted       EventType = "Started"
-	EventTerminated    EventType = "Terminated"
-	EventRestarting    EventType = "Restarting"
-	EventNotRestarting EventType = "Not Restarting"
-	EventRestartSignal EventType = "Restart Signaled"
-	EventSignaling     EventType = "Signaling"
-	EventKilling       EventType = "Killing"
-	EventKilled        EventType = "Killed"
-	EventSiblingFailed EventType = "Sibling Task Failed"
+	EventReceived       EventType = "Received"
+	EventSetup          EventType = "Task Setup"
+	EventSetupFailure   EventType = "Setup Failure"
+	EventDriverFailure  EventType = "Driver Failure"
+	EventStarted        EventType = "Started"
+	EventTerminated     EventType = "Terminated"
+	EventRestarting     EventType = "Restarting"
+	EventNotRestarting  EventType = "Not Restarting"
+	EventRestartSignal  EventType = "Restart Signaled"
+	EventSignaling      EventType = "Signaling"
+	EventKilling        EventType = "Killing"
+	EventKilled         EventType = "Killed"
+	EventSiblingFailed  EventType = "Sibling Task Failed"
+	EventLeaderDead     EventType = "Leader Task Dead"
+	EventMainDead       EventType = "Main Tasks Dead"
+	EventShutdownDelay  EventType = "Waiting for shutdown delay"
+	EventDriver         EventType = "Driver"
+	EventDownloading    EventType = "Downloading Artifacts"
+	EventDownloadFailed EventType = "Failed Artifact Download"
+	EventTemplate       EventType = "Template"
+	EventHookMessage    EventType = "Task hook message"
+	EventHookFailed     EventType = "Task hook failed"
 )
 
 // TaskEvent is one thing that happened to a task.
@@ -59,6 +68,7 @@ type TaskEvent struct {
 	ExitCode  int    // of EventTerminated
 	Signal    int    // of EventTerminated
 	FailsTask bool
+	OOM       bool // of EventTerminated: the task passed its memory limit
 }
 
 // PackedTasks is an allocation's task states, encoded. Servers only store them

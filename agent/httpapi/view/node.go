@@ -2,6 +2,8 @@ package view
 
 import (
 	"fmt"
+	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +23,7 @@ func (v *View) Node(n *model.Node) *rest.Node {
 		Attributes: info.Attributes, Meta: info.Meta, Drivers: drivers(n),
 		NodeResources: nodeResources(info), ReservedResources: reservedResources(info),
 		Resources: resources(info.Total), Reserved: resources(info.Reserved),
+		HostVolumes: hostVolumes(info), HostNetworks: hostNetworks(info),
 		Status: string(n.Status), StatusUpdatedAt: int64(n.StatusTime) / int64(time.Second),
 		SchedulingEligibility: eligibility(n), Drain: n.Drain != nil, LastDrain: lastDrain(n.LastDrain),
 		CreateIndex: n.CreateIndex, ModifyIndex: n.ModifyIndex,
@@ -88,12 +91,35 @@ func lastDrain(d *model.DrainRecord) *api.DrainMetadata {
 	}
 }
 
+func hostVolumes(info *model.NodeInfo) map[string]*api.HostVolumeInfo {
+	out := make(map[string]*api.HostVolumeInfo, len(info.HostVolumes))
+	for name, volume := range info.HostVolumes {
+		out[name] = &api.HostVolumeInfo{Path: volume.Path, ReadOnly: volume.ReadOnly}
+	}
+	return out
+}
+
+// hostNetworks shows each as the one address that the node chose in it.
+func hostNetworks(info *model.NodeInfo) map[string]*api.HostNetworkInfo {
+	out := make(map[string]*api.HostNetworkInfo, len(info.HostNetworks))
+	for name, text := range info.HostNetworks {
+		if address, err := netip.ParseAddr(text); err == nil {
+			out[name] = &api.HostNetworkInfo{Name: name, CIDR: netip.PrefixFrom(address, address.BitLen()).String()}
+		}
+	}
+	return out
+}
+
 func nodeResources(info *model.NodeInfo) *api.NodeResources {
+	networks := []*api.NetworkResource{{Mode: model.HostMode, IP: info.Address}}
+	for _, mode := range info.NetworkModes {
+		networks = append(networks, &api.NetworkResource{Mode: mode})
+	}
 	return &api.NodeResources{
-		Cpu:            api.NodeCpuResources{CpuShares: info.Total.CPU, TotalCpuCores: uint16(info.Cores)},
+		Cpu:            api.NodeCpuResources{CpuShares: info.Total.CPU, TotalCpuCores: uint16(info.Cores), ReservableCpuCores: slices.Concat(info.NUMA...)},
 		Memory:         api.NodeMemoryResources{MemoryMB: info.Total.MemoryMB},
 		Disk:           api.NodeDiskResources{DiskMB: info.Total.DiskMB},
-		Networks:       []*api.NetworkResource{{Mode: "host", IP: info.Address}},
+		Networks:       networks,
 		MinDynamicPort: int(info.DynamicPorts.First), MaxDynamicPort: int(info.DynamicPorts.Last),
 	}
 }

@@ -1,0 +1,94 @@
+package allocdir
+
+import (
+	"archive/tar"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// lasting returns the folders that pass to the next allocation, as far as they
+// exist. One that is reached through a link does not count.
+func (d Dir) lasting(tasks []string) (folders []string) {
+	isFolder := func(name string) bool {
+		info, err := os.Lstat(filepath.Join(string(d), name))
+		return err == nil && info.IsDir()
+	}
+	add := func(parent, child string) {
+		if name := parent + "/" + child; filepath.IsLocal(name) && isFolder(parent) && isFolder(name) {
+			folders = append(folders, name)
+		}
+	}
+	add(sharedName, "data")
+	for _, task := range tasks {
+		add(task, "local")
+	}
+	return folders
+}
+
+// TakeOver moves alloc/data and each task's local here from another folder. No
+// task of either may be running, and Build must have been called for each.
+func (d Dir) TakeOver(from Dir, tasks []string) error {
+	for _, name := range from.lasting(tasks) {
+		to := filepath.Join(string(d), name)
+		if err := os.RemoveAll(to); err != nil {
+			return err
+		}
+		if err := os.Rename(filepath.Join(string(from), name), to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Archive writes, as a tar file, what TakeOver would move. It has folders, regular files and links.
+func (d Dir) Archive(w io.Writer, tasks []string) error {
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	archive := tar.NewWriter(w)
+	for _, folder := range d.lasting(tasks) {
+		err := fs.WalkDir(root.FS(), folder, func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+				return err
+			}
+			return addEntry(archive, root, name)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+func addEntry(archive *tar.Writer, root *os.Root, name string) error {
+	info, err := root.Lstat(name)
+	if err != nil {
+		return err
+	}
+	var target string
+	if info.Mode().Type() == fs.ModeSymlink {
+		if target, err = root.Readlink(name); err != nil {
+			return err
+		}
+	}
+	header, err := tar.FileInfoHeader(info, target)
+	if err != nil {
+		return err
+	}
+	header.Name = name
+	if err := archive.WriteHeader(header); err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(archive, file)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,113 @@
+// Package taskapi is a node's way to the servers' HTTP API on behalf of its tasks:
+// for their templates, and through a Unix socket in each task's secrets.
+package taskapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"os"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"drover/client/allocdir"
+	"drover/internal/wire/rest"
+)
+
+const (
+	// Each request takes a stream of the node's one connection, which the leader
+	// ends if it has too many. So tasks get a part of them, and no task all of that.
+	maxStreams         = 512
+	maxTaskConnections = 32
+
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = time.Minute
+	maxHeaderBytes = 64 << 10
+)
+
+// API passes requests to the servers.
+type API struct {
+	transport *http.Transport
+	proxy     *httputil.ReverseProxy
+	errors    *log.Logger
+}
+
+// New returns an API that reaches the servers through dial.
+func New(dial func(context.Context) (net.Conn, error), logger *slog.Logger) *API {
+	api := &API{errors: slog.NewLogLogger(logger.Handler(), slog.LevelDebug)}
+	api.transport = &http.Transport{
+		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+		DisableCompression: true, MaxConnsPerHost: maxStreams, IdleConnTimeout: idleTimeout / 2,
+	}
+	api.proxy = &httputil.ReverseProxy{
+		Transport: api, ErrorLog: api.errors, Rewrite: func(*httputil.ProxyRequest) {},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			http.Error(w, "cannot reach the servers: "+err.Error(), http.StatusBadGateway)
+		},
+	}
+	return api
+}
+
+// RoundTrip sends a request to the servers, whatever its host. They demand a token of it even with ACLs off.
+func (a *API) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.URL.Scheme, r.URL.Host = "http", "servers"
+	r.Header.Set(rest.TaskAPIHeader, "1")
+	return a.transport.RoundTrip(r)
+}
+
+func (a *API) serve(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("X-Nomad-Token") == "" && r.Header.Get("Authorization") == "" {
+		http.Error(w, http.StatusText(http.StatusUnauthorized), http.StatusUnauthorized)
+		return
+	}
+	a.proxy.ServeHTTP(w, r)
+}
+
+// Listen serves a task's socket, in place of any that was there, until stop is called.
+func (a *API) Listen(dir allocdir.Dir, task string) (stop func(), err error) {
+	listener, err := bind(dir, task)
+	if err != nil {
+		return nil, fmt.Errorf("making the task API's socket: %w", err)
+	}
+	server := &http.Server{
+		Handler: http.HandlerFunc(a.serve), ErrorLog: a.errors,
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+	}
+	go server.Serve(netutil.LimitListener(listener, maxTaskConnections)) //nolint:errcheck // it ends with stop
+	return func() { server.Close() }, nil
+}
+
+// bind goes through the open folder, since a socket's path must be short and the task may swap its folders.
+func bind(dir allocdir.Dir, task string) (net.Listener, error) {
+	secrets, err := dir.OpenSecrets(task)
+	if err != nil {
+		return nil, err
+	}
+	defer secrets.Close()
+	root, err := os.OpenRoot(allocdir.PathOf(secrets))
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	if err := root.Remove(allocdir.SocketName); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: allocdir.PathOf(secrets) + "/" + allocdir.SocketName})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false) // by then the path leads elsewhere
+	// The folder decides who may connect.
+	if err := root.Chmod(allocdir.SocketName, 0o666); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
