@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"drover/client/fingerprint"
 	"drover/client/runner"
 	"drover/internal/model"
 )
@@ -12,11 +13,19 @@ import (
 // supervise acts on what happens between assignments: an allocation finishes
 // and makes room, or the servers have been away for too long.
 func (s *allocs) supervise(ctx context.Context) {
+	var shared []uint16
 	for {
 		s.mu.Lock()
 		s.admit()
 		deadline := s.abandon()
+		free := s.freeCores()
 		s.mu.Unlock()
+		if !slices.Equal(free, shared) {
+			shared = free
+			for _, driver := range s.host.Drivers {
+				driver.ShareCores(shared)
+			}
+		}
 		select {
 		case <-s.changed:
 		case <-deadline:
@@ -24,6 +33,24 @@ func (s *allocs) supervise(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// freeCores returns the cores for tasks that reserve none. Those that tasks may not
+// reserve are the host's, and are shared only when nothing else is left.
+func (s *allocs) freeCores() []uint16 {
+	var taken []uint16
+	for _, alloc := range s.live {
+		if view := alloc.View(); view.Claim.Hardware != nil && !view.Status.Terminal() {
+			taken = append(taken, view.Claim.Hardware.Cores...)
+		}
+	}
+	usable, _ := fingerprint.UsableCores() // it worked when the node started
+	for _, cores := range [][]uint16{slices.Concat(s.host.Facts().NUMA...), slices.Clone(usable)} {
+		if free := slices.DeleteFunc(cores, func(core uint16) bool { return slices.Contains(taken, core) }); len(free) > 0 {
+			return free
+		}
+	}
+	return usable
 }
 
 // admit starts the allocations that have room. The servers hand out the claim of

@@ -53,6 +53,7 @@ func newAllocs(config *Config, store *localstate.Store, host *runner.Host) *allo
 		all: map[model.ID]*runner.Alloc{}, removed: map[model.ID]bool{},
 		lastHeard: time.Now(),
 	}
+	host.Find = s.get
 	host.Finished = func() {
 		s.changed.send()
 		s.garbage.send()
@@ -132,7 +133,11 @@ func (s *allocs) assignOne(assigned wire.Assigned, specs []wire.Spec) {
 		s.add(localstate.Alloc{
 			ID: assigned.ID, Namespace: spec.Namespace, Job: spec.Job,
 			Index: assigned.Index, Ports: assigned.Ports, Previous: assigned.Previous, Stop: assigned.Stop,
+			Hardware: assigned.Hardware, Gang: assigned.Gang, Canary: assigned.Canary,
 		})
+		if assigned.Hardware != nil {
+			s.changed.send() // its cores are no longer shared
+		}
 	}
 }
 
@@ -165,7 +170,9 @@ func (s *allocs) close() {
 	for _, alloc := range all {
 		alloc.Close(s.config.StopTasksOnClose)
 	}
+	var waits sync.WaitGroup
 	for _, alloc := range all {
-		alloc.Wait()
+		waits.Go(alloc.Wait)
 	}
+	waits.Wait()
 }

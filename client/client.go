@@ -8,13 +8,17 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
 
+	"drover/client/artifact"
 	"drover/client/hoststats"
 	"drover/client/link"
 	"drover/client/localstate"
+	"drover/client/network"
 	"drover/client/nodeapi"
 	"drover/client/runner"
+	"drover/client/taskapi"
 	"drover/client/taskenv"
 	"drover/drivers"
 	"drover/drivers/rawexec"
@@ -27,15 +31,16 @@ type RefusedError = link.RefusedError
 
 // Client is a node.
 type Client struct {
-	config  Config
-	log     *slog.Logger
-	drivers map[string]drivers.Driver
-	store   *localstate.Store
-	link    *link.Link
-	session *link.Session
-	sampler *hoststats.Sampler
-	self    *self
-	allocs  *allocs
+	config   Config
+	log      *slog.Logger
+	drivers  map[string]drivers.Driver
+	networks *network.Manager
+	store    *localstate.Store
+	link     *link.Link
+	session  *link.Session
+	sampler  *hoststats.Sampler
+	self     *self
+	allocs   *allocs
 }
 
 // New locks the state folder, looks at the machine and attaches to the tasks
@@ -50,7 +55,8 @@ func New(config Config) (*Client, error) {
 	}
 	c := &Client{
 		config: config, log: config.Logger, store: store,
-		drivers: map[string]drivers.Driver{model.RawExecDriver: rawexec.New(config.RawExec)},
+		drivers:  map[string]drivers.Driver{model.RawExecDriver: rawexec.New(config.RawExec)},
+		networks: network.New(config.Network, filepath.Join(config.StateDir, "network")),
 	}
 	if err := c.assemble(saved); err != nil {
 		return nil, errors.Join(err, c.release())
@@ -59,10 +65,11 @@ func New(config Config) (*Client, error) {
 }
 
 func (c *Client) assemble(saved localstate.Contents) error {
-	info, err := c.config.describe(c.drivers)
+	info, err := c.config.describe()
 	if err != nil {
 		return err
 	}
+	c.survey()(&info)
 	c.self = newSelf(info, c.config.Meta, saved.Meta)
 	c.sampler = &hoststats.Sampler{AllocDir: c.config.AllocDir, MHzPerCore: float64(info.Total.CPU) / float64(info.Cores)}
 	c.link, err = link.New(link.Config{
@@ -78,7 +85,9 @@ func (c *Client) assemble(saved localstate.Contents) error {
 		Drivers: c.drivers, AllocDir: c.config.AllocDir, RunDir: c.config.runDir(),
 		Inherited: taskenv.Inherited(os.Environ(), c.config.EnvDenylist), MaxKillTimeout: c.config.MaxKillTimeout,
 		DisableRemoteExec: c.config.DisableRemoteExec, Log: c.log, Facts: c.self.facts, Save: c.store.Put,
-		Report: func(update model.AllocUpdate) { c.session.Report(update) },
+		Servers: c.link, API: taskapi.New(c.link.DialAPI, c.log), Networks: c.networks,
+		Artifacts: artifact.New(c.config.Artifact, filepath.Join(c.config.AllocDir, ".artifacts")),
+		Report:    func(update model.AllocUpdate) { c.session.Report(update) },
 	})
 	return c.allocs.restore(saved.Allocs)
 }
@@ -90,6 +99,7 @@ func (c *Client) Run(ctx context.Context) error {
 	var background sync.WaitGroup
 	background.Go(func() { c.allocs.supervise(ctx) })
 	background.Go(func() { c.allocs.collectGarbage(ctx) })
+	background.Go(func() { c.keepSurveying(ctx) })
 	background.Go(func() {
 		<-ctx.Done()
 		c.link.Close()

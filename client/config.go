@@ -8,10 +8,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
+	"drover/client/artifact"
 	"drover/client/fingerprint"
-	"drover/drivers"
+	"drover/client/network"
 	"drover/drivers/rawexec"
 	"drover/internal/model"
 )
@@ -59,6 +61,8 @@ type Config struct {
 
 	MaxKillTimeout time.Duration
 	RawExec        rawexec.Config
+	Network        network.Config
+	Artifact       artifact.Config
 	// EnvDenylist is the agent's variables that tasks do not inherit, besides
 	// DROVER_* and NOMAD_*. If nil, it is the usual names of credentials.
 	EnvDenylist []string
@@ -68,6 +72,9 @@ type Config struct {
 	GCInterval         time.Duration
 	GCMaxAllocs        int
 	GCDiskUsagePercent float64
+
+	// SurveyInterval is how often the node looks again at its drivers and network modes.
+	SurveyInterval time.Duration
 
 	// StopTasksOnClose makes Run stop the tasks before it returns.
 	StopTasksOnClose bool
@@ -83,6 +90,7 @@ func (c *Config) complete() (err error) {
 	c.DynamicPorts = cmp.Or(c.DynamicPorts, model.PortRange{First: 20000, Last: 32000})
 	c.MaxKillTimeout = cmp.Or(c.MaxKillTimeout, 30*time.Second)
 	c.GCInterval = cmp.Or(c.GCInterval, time.Minute)
+	c.SurveyInterval = cmp.Or(c.SurveyInterval, 30*time.Second)
 	c.GCMaxAllocs = cmp.Or(c.GCMaxAllocs, 50)
 	c.GCDiskUsagePercent = cmp.Or(c.GCDiskUsagePercent, 80)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
@@ -101,28 +109,41 @@ func (c *Config) complete() (err error) {
 
 func (c *Config) runDir() string { return filepath.Join(c.StateDir, "runs") }
 
-// describe returns what the node says of itself, but for its meta.
-func (c *Config) describe(all map[string]drivers.Driver) (model.NodeInfo, error) {
+// describe returns what the node says of itself, but for its meta and what survey finds.
+func (c *Config) describe() (model.NodeInfo, error) {
 	info, err := fingerprint.Detect(fingerprint.Options{
 		AllocDir:         c.AllocDir,
 		NetworkInterface: c.NetworkInterface,
 		Total:            model.Resources{CPU: c.CPUTotalMHz, MemoryMB: c.MemoryTotalMB, DiskMB: c.DiskTotalMB},
+		HostNetworks:     c.HostNetworks,
+		ReservableCores:  c.ReservableCores,
+		ReservedCores:    c.ReservedCores,
 	})
 	if err != nil {
 		return info, err
 	}
 	info.Name, info.Datacenter, info.Class = cmp.Or(c.Name, info.Name), c.Datacenter, c.Class
-	info.Reserved, info.ReservedPorts, info.DynamicPorts = c.Reserved, c.ReservedPorts, c.DynamicPorts
+	info.Reserved, info.ReservedPorts, info.DynamicPorts = c.Reserved, slices.Clone(c.ReservedPorts), c.DynamicPorts
 	// A disk fills and empties, and a node must come back to its tasks either way.
 	info.Reserved.DiskMB = min(info.Reserved.DiskMB, info.Total.DiskMB)
 	if !info.Reserved.Within(info.Total) {
 		return info, fmt.Errorf("client.reserved takes %d MHz and %d MB, but the node has only %d MHz and %d MB",
 			c.Reserved.CPU, c.Reserved.MemoryMB, info.Total.CPU, info.Total.MemoryMB)
 	}
-	info.Drivers = map[string]model.Driver{}
-	for name, driver := range all {
-		if info.Drivers[name] = driver.Fingerprint(); info.Drivers[name].Healthy {
-			info.Attributes["driver."+name] = "1"
+	for name := range info.HostNetworks {
+		// The servers count a port as taken on all of a node's addresses.
+		info.ReservedPorts = slices.Concat(info.ReservedPorts, c.HostNetworks[name].ReservedPorts)
+	}
+	slices.SortFunc(info.ReservedPorts, func(a, b model.PortRange) int { return cmp.Compare(a.First, b.First) })
+	for name := range c.HostNetworks {
+		if info.HostNetworks[name] == "" {
+			c.Logger.Warn("the node does not offer a host network: none of its addresses is in it", "host_network", name)
+		}
+	}
+	info.HostVolumes = c.HostVolumes
+	for name, volume := range c.HostVolumes {
+		if _, err := os.Stat(volume.Path); err != nil {
+			return info, fmt.Errorf("client.host_volume %q: %w", name, err)
 		}
 	}
 	return info, nil

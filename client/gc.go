@@ -44,6 +44,23 @@ func (s *allocs) diskIsFull() bool {
 	return err == nil && usage.UsedPercent > s.config.GCDiskUsagePercent
 }
 
+// estateLife is how long a sticky or migrating disk waits for a successor: the longest
+// that a reschedule is delayed by default, and some more.
+const estateLife = 70 * time.Minute
+
+// awaitedDisks returns the allocations whose disks others on this node have yet to take over.
+func (s *allocs) awaitedDisks() map[model.ID]bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	awaited := map[model.ID]bool{}
+	for _, alloc := range s.live {
+		if view := alloc.View(); view.Heir {
+			awaited[view.Previous] = true
+		}
+	}
+	return awaited
+}
+
 // collectWhile deletes the files of finished allocations, oldest first, for as
 // long as tooMuch says so of the number that still have files.
 func (s *allocs) collectWhile(tooMuch func(kept int) bool) (err error) {
@@ -54,9 +71,11 @@ func (s *allocs) collectWhile(tooMuch func(kept int) bool) (err error) {
 		ended model.Time
 	}
 	var finished []candidate
-	kept := 0
+	kept, awaited := 0, s.awaitedDisks()
 	for _, alloc := range s.list() {
-		if view := alloc.View(); !view.Collected {
+		view := alloc.View()
+		inheritable := view.Estate && view.Status.Terminal() && time.Since(view.EndedAt.Std()) < estateLife
+		if !view.Collected && !awaited[alloc.ID()] && !inheritable {
 			if kept++; view.Status.Terminal() {
 				finished = append(finished, candidate{alloc, view.EndedAt})
 			}
@@ -81,10 +100,11 @@ func (s *allocs) collectNow(alloc *runner.Alloc) error {
 }
 
 func (s *allocs) deleteRemoved() (err error) {
+	awaited := s.awaitedDisks()
 	s.mu.Lock()
 	var doomed []*runner.Alloc
 	for id := range s.removed {
-		if s.all[id].View().Status.Terminal() {
+		if !awaited[id] && s.all[id].View().Status.Terminal() {
 			doomed = append(doomed, s.all[id])
 		}
 	}

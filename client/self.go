@@ -2,6 +2,7 @@ package client
 
 import (
 	"maps"
+	"reflect"
 	"regexp"
 	"sync"
 	"sync/atomic"
@@ -75,12 +76,26 @@ func (s *self) applyMeta(changes map[string]*string, save func(map[string]*strin
 		return err
 	}
 	s.dynamic = dynamic
+	announce(s.replace(func(info *model.NodeInfo) { info.Meta = s.merged() }))
+	return nil
+}
+
+// revise announces the node as edit leaves it, if that is news. edit must replace maps, not change them.
+func (s *self) revise(edit func(*model.NodeInfo), announce func(*model.NodeInfo)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.facts().NodeInfo
+	if after := s.replace(edit); !reflect.DeepEqual(before, after) {
+		announce(after)
+	}
+}
+
+func (s *self) replace(edit func(*model.NodeInfo)) *model.NodeInfo {
 	facts := s.facts()
 	facts.NodeInfo = new(*facts.NodeInfo)
-	facts.Meta = s.merged()
+	edit(facts.NodeInfo)
 	s.current.Store(&facts)
-	announce(facts.NodeInfo)
-	return nil
+	return facts.NodeInfo
 }
 
 func (s *self) withChanges(changes map[string]*string) (map[string]*string, error) {

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	sharedName  = "alloc"
-	secretsName = "secrets"
+	sharedName   = "alloc"
+	secretsName  = "secrets"
+	incomingName = ".incoming"
 	// LogsPath is where the logs are, within the folder.
 	LogsPath = sharedName + "/logs"
 )
@@ -44,7 +45,7 @@ func (d Dir) Owned(task string) []string {
 // Build makes whatever is missing of the shared folders and one task's. With
 // otherUsers, not all tasks run as the agent's user, so anyone may write the shared ones.
 func (d Dir) Build(task string, otherUsers bool) error {
-	if task == sharedName || task == "." || !filepath.IsLocal(task) || strings.Contains(task, "/") {
+	if task == sharedName || task == incomingName || task == "." || !filepath.IsLocal(task) || strings.Contains(task, "/") {
 		return fmt.Errorf("a task cannot be named %q", task)
 	}
 	if err := os.Mkdir(string(d), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {

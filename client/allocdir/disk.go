@@ -10,6 +10,9 @@ import (
 	"syscall"
 )
 
+// Incoming returns a folder for files on their way here from another node. No task sees it.
+func (d Dir) Incoming() Dir { return Dir(filepath.Join(string(d), incomingName)) }
+
 // lasting returns the folders that pass to the next allocation, as far as they
 // exist. One that is reached through a link does not count.
 func (d Dir) lasting(tasks []string) (folders []string) {

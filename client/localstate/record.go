@@ -23,6 +23,7 @@ type Alloc struct {
 
 	Inherited  bool `codec:",omitempty"` // it has what it will get of Previous's disk
 	Bequeathed bool `codec:",omitempty"` // its successor has taken its disk
+	Dismantled bool `codec:",omitempty"` // its network and secrets are gone
 
 	Tasks []Task
 }

@@ -63,6 +63,7 @@ func Handler(node Node, sampler *hoststats.Sampler) http.Handler {
 		{read, "stats", a.hostStats},
 		{read, "allocation/{alloc}/stats", a.onAlloc(a.allocStats)},
 		{read, "allocation/{alloc}/exec", a.onAlloc(exec)},
+		{read, "allocation/{alloc}/snapshot", a.onFiles(snapshot)},
 		{write, "allocation/{alloc}/restart", a.onAlloc(restart)},
 		{write, "allocation/{alloc}/signal", a.onAlloc(signal)},
 		{append(read, write...), "allocation/{alloc}/gc", a.onAlloc(a.collect)},
@@ -131,6 +132,15 @@ func decode[T any](w http.ResponseWriter, r *http.Request) (body T, err error) {
 		return body, refusal.Invalid.Errorf("reading the request: %w", err)
 	}
 	return body, nil
+}
+
+// snapshot serves an allocation's lasting files to its successor, once it has finished.
+func snapshot(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
+	w.Header().Set("Content-Type", "application/x-tar")
+	if alloc.Bequeath(r.Context(), w) != nil {
+		panic(http.ErrAbortHandler) // so that a part cannot pass for the whole
+	}
+	return nil
 }
 
 func restart(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {

@@ -2,10 +2,14 @@
 //
 // An Alloc has no goroutine of its own. Each event (an order, an exit, a timer)
 // takes its lock and changes its record; then advance starts and stops whatever
-// the record now calls for, and the result is saved and reported.
+// the record now calls for, and the result is saved and reported. What may take
+// long, such as a start, happens without the lock and ends in another event.
 package runner
 
 import (
+	"context"
+	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -14,14 +18,22 @@ import (
 	"time"
 
 	"drover/client/allocdir"
+	"drover/client/artifact"
 	"drover/client/localstate"
+	"drover/client/network"
+	"drover/client/taskapi"
 	"drover/drivers"
 	"drover/internal/model"
 	"drover/internal/wire"
 )
 
-// Host is what the allocations of a node share. Its functions are called with an
-// allocation locked, so they must not block or call back.
+// Servers is what allocations ask of the servers. It is as in link.Link.
+type Servers interface {
+	Sign(context.Context, wire.SignRequest) (wire.SignResponse, error)
+	FetchDisk(ctx context.Context, alloc model.ID, unpack func(io.Reader) error) error
+}
+
+// Host is what the allocations of a node share.
 type Host struct {
 	Drivers        map[string]drivers.Driver
 	AllocDir       string
@@ -32,10 +44,18 @@ type Host struct {
 	// DisableRemoteExec refuses the commands of users. Those that the job names still run.
 	DisableRemoteExec bool
 
+	Servers   Servers
+	API       *taskapi.API
+	Networks  *network.Manager
+	Artifacts *artifact.Fetcher
+	// Find returns another of the node's allocations, or nil.
+	Find func(model.ID) *Alloc
+
+	// These are called with an allocation locked, so they must not block or call back.
 	Facts  func() model.NodeFacts
 	Save   func(*localstate.Alloc)
 	Report func(model.AllocUpdate)
-	// Finished is called when an allocation's last process has gone.
+	// Finished is called when an allocation's last process has gone, and its network.
 	Finished func()
 }
 
@@ -44,20 +64,25 @@ type Alloc struct {
 	host *Host
 	id   model.ID
 	log  *slog.Logger
-	busy sync.WaitGroup // starts and runs being waited for
+	busy sync.WaitGroup // all that goes on without the lock
+	done chan struct{}  // closed once it has finished
+	site site
 
-	mu       sync.Mutex
-	record   localstate.Alloc
-	tasks    []*task
-	admitted bool // it may start tasks
-	finished bool
-	closed   bool
+	mu          sync.Mutex
+	record      localstate.Alloc
+	tasks       []*task
+	admitted    bool // it may start tasks
+	hurried     bool // it is to stop without its shutdown delays
+	dismantling bool
+	finished    bool
+	closed      bool
+	killed      bool // Close stopped its tasks
 }
 
 // New takes up an allocation, new or remembered, and attaches to whatever runs
 // of it there are. It starts nothing before Admit.
 func New(host *Host, record localstate.Alloc) *Alloc {
-	a := &Alloc{host: host, id: record.ID, record: record, log: host.Log.With("alloc", record.ID)}
+	a := &Alloc{host: host, id: record.ID, record: record, done: make(chan struct{}), log: host.Log.With("alloc", record.ID)}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	fresh := len(record.Tasks) == 0
@@ -76,7 +101,9 @@ func New(host *Host, record localstate.Alloc) *Alloc {
 			t.attach()
 		}
 	}
-	if a.finished = a.status().Terminal(); !a.finished && a.stopping() {
+	if a.finished = a.status().Terminal(); a.finished {
+		close(a.done)
+	} else if a.stopping() {
 		a.advance()
 	}
 	return a
@@ -92,6 +119,17 @@ func (a *Alloc) Dir() allocdir.Dir {
 
 func (a *Alloc) runDir() string { return filepath.Join(a.host.RunDir, a.id.String()) }
 
+func (a *Alloc) stateDir(task *model.Task) string {
+	return filepath.Join(a.runDir(), task.Name+"."+task.Driver)
+}
+
+// group is for those who do not hold the lock.
+func (a *Alloc) group() *model.Group {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.record.Group()
+}
+
 // change applies an event, unless the allocation has been let go of.
 func (a *Alloc) change(apply func()) {
 	a.mu.Lock()
@@ -103,20 +141,28 @@ func (a *Alloc) change(apply func()) {
 }
 
 func (a *Alloc) advance() {
-	stopping := a.stopping()
-	for _, t := range a.tasks {
-		t.advance(stopping)
+	// The end of one task may be the turn of another.
+	for dead := -1; dead != a.count(model.TaskDead); {
+		dead = a.count(model.TaskDead)
+		stage := a.stage()
+		for _, t := range a.tasks {
+			t.advance(stage)
+		}
+	}
+	if a.count(model.TaskDead) == len(a.tasks) && a.standing() {
+		a.beginDismantling()
 	}
 	a.publish()
 	if !a.finished && a.status().Terminal() {
 		a.finished = true
+		close(a.done)
 		a.host.Finished()
 	}
 }
 
-// publish holds back while a task is starting, so that a start is one report.
+// publish holds back while a task is starting, so that a quick start is one report.
 func (a *Alloc) publish() {
-	if slices.ContainsFunc(a.tasks, func(t *task) bool { return t.starting }) {
+	if slices.ContainsFunc(a.tasks, func(t *task) bool { return t.starting && !t.slow }) {
 		return
 	}
 	if !a.record.Ended {
@@ -124,17 +170,6 @@ func (a *Alloc) publish() {
 	}
 	a.host.Save(&a.record)
 }
-
-func (a *Alloc) failedTask() *task {
-	for _, t := range a.tasks {
-		if t.State.Failed {
-			return t
-		}
-	}
-	return nil
-}
-
-func (a *Alloc) stopping() bool { return a.record.Stop || a.failedTask() != nil }
 
 func (a *Alloc) count(phase model.TaskPhase) (n int) {
 	for _, t := range a.tasks {
@@ -151,14 +186,16 @@ func (a *Alloc) status() model.AllocStatus {
 		return model.AllocRunning
 	case a.count(model.TaskPending) > 0:
 		return model.AllocPending
-	case a.failedTask() != nil:
+	case a.standing(): // its ports are not free yet
+		return model.AllocRunning
+	case a.stage().failed != nil:
 		return model.AllocFailed
 	}
 	return model.AllocComplete
 }
 
 func (a *Alloc) update() model.AllocUpdate {
-	update := model.AllocUpdate{ID: a.id, Status: a.status(), Ready: a.count(model.TaskRunning) == len(a.tasks)}
+	update := model.AllocUpdate{ID: a.id, Status: a.status(), Ready: a.ready()}
 	states := make([]model.TaskState, len(a.tasks))
 	for i, t := range a.tasks {
 		states[i] = t.State
@@ -186,6 +223,9 @@ type View struct {
 	Stopping  bool
 	Collected bool
 	EndedAt   model.Time
+	// Heir means that it has yet to take over the disk of Previous, and Estate
+	// that a successor may yet come for its own.
+	Heir, Estate bool
 }
 
 // View returns how the allocation stands now.
@@ -194,11 +234,12 @@ func (a *Alloc) View() View {
 	defer a.mu.Unlock()
 	r := &a.record
 	view := View{
-		Job: r.Job, Namespace: r.Namespace, Previous: r.Previous, Claim: model.Claim{Resources: r.Group().Resources, Ports: r.Ports},
-		Status: a.status(), Admitted: a.admitted, Stopping: a.stopping(), Collected: r.Collected,
+		Job: r.Job, Namespace: r.Namespace, Previous: r.Previous, Claim: r.Group().Claim(r.Ports, r.Hardware),
+		Status: a.status(), Admitted: a.admitted, Stopping: a.stopping(), Collected: r.Collected, Begun: a.begun(),
 	}
+	view.Heir = a.inherits() && !view.Stopping
+	view.Estate = passesDiskOn(r.Group()) && view.Begun && !r.Bequeathed
 	for _, t := range a.tasks {
-		view.Begun = view.Begun || t.State.StartedAt != 0
 		view.EndedAt = max(view.EndedAt, t.State.FinishedAt)
 	}
 	return view
@@ -207,6 +248,9 @@ func (a *Alloc) View() View {
 // Collect deletes the files of an allocation that has finished. Its record stays,
 // so flush must first make that durable: the files are the other proof that it ran.
 func (a *Alloc) Collect(flush func() error) error {
+	if err := a.destroyRuns(); err != nil {
+		return err
+	}
 	if err := a.Dir().Remove(); err != nil { // first, since the disk may be too full to flush
 		return err
 	}
@@ -216,10 +260,19 @@ func (a *Alloc) Collect(flush func() error) error {
 		a.host.Save(&a.record)
 	}
 	a.mu.Unlock()
-	if err := flush(); err != nil {
+	if err := errors.Join(flush(), a.dismantle()); err != nil { // which may have failed before
 		return err
 	}
 	return os.RemoveAll(a.runDir())
+}
+
+func (a *Alloc) destroyRuns() (err error) {
+	for _, spec := range a.group().Tasks {
+		if driver := a.host.Drivers[spec.Driver]; driver != nil {
+			err = errors.Join(err, driver.Destroy(a.stateDir(spec)))
+		}
+	}
+	return err
 }
 
 // Close lets go of the allocation, which is saved and reported no further. Its
@@ -227,11 +280,19 @@ func (a *Alloc) Collect(flush func() error) error {
 func (a *Alloc) Close(kill bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.closed = true
+	a.closed, a.killed = true, kill
 	for _, t := range a.tasks {
-		t.release(kill)
+		t.release()
 	}
 }
 
 // Wait returns when nothing is left of a closed allocation in this process.
-func (a *Alloc) Wait() { a.busy.Wait() }
+func (a *Alloc) Wait() {
+	a.busy.Wait()
+	if !a.killed {
+		return
+	}
+	if err := errors.Join(a.destroyRuns(), a.dismantle()); err != nil {
+		a.log.Warn("cannot clean up after the allocation", "error", err)
+	}
+}

@@ -22,10 +22,11 @@ func (a *Alloc) Assign(assigned wire.Assigned, spec *wire.Spec) {
 		a.record.Stop = a.record.Stop || assigned.Stop || assigned.Ended
 		a.record.Ended = assigned.Ended
 		if spec != nil && a.fits(spec.Job.Groups[0]) {
-			a.record.Namespace, a.record.Job = spec.Namespace, spec.Job
+			a.record.Namespace, a.record.Job, a.record.Canary = spec.Namespace, spec.Job, assigned.Canary
 			for _, t := range a.tasks {
 				if t.run != nil {
 					t.run.LimitLogs(t.spec().Logs)
+					t.resume()
 				}
 			}
 		}
@@ -66,7 +67,7 @@ func (a *Alloc) Abandon() {
 	a.change(func() {
 		a.record.Stop = true
 		for _, t := range a.tasks {
-			if t.State.Phase == model.TaskDead {
+			if t.State.Phase == model.TaskDead || t.spec().Hook == model.Poststop {
 				continue
 			}
 			t.event(model.EventKilling, "The servers have been out of reach for longer than stop_on_client_after")
@@ -77,7 +78,8 @@ func (a *Alloc) Abandon() {
 }
 
 // Restart replaces the run of the named task, or of every running task, without
-// spending an attempt. With finishedToo, tasks that are done run again as well.
+// spending an attempt. With finishedToo, tasks that are done run again as well, and
+// all go through the lifecycle in order.
 func (a *Alloc) Restart(name string, finishedToo bool) (err error) {
 	a.change(func() {
 		var running []*task
@@ -88,12 +90,13 @@ func (a *Alloc) Restart(name string, finishedToo bool) (err error) {
 			return
 		}
 		for _, t := range running {
-			t.Restarting = true
+			t.Restarting, t.Rerun = true, t.Rerun || finishedToo
 			t.event(model.EventRestartSignal, "User requested task to restart")
 		}
 		for _, t := range a.tasks {
 			if finishedToo && t.State.Phase == model.TaskDead {
 				t.event(model.EventRestartSignal, "User requested all tasks to restart")
+				t.Rerun = true
 				t.restartAfter(0)
 			}
 		}
@@ -156,7 +159,7 @@ func (a *Alloc) Task(name string) (*model.Task, model.TaskPhase, error) {
 	return t.spec(), t.State.Phase, nil
 }
 
-// Traces returns a record for each allocation that drivers have state for. It
+// Traces returns a record for each allocation that drivers or networks have state for. It
 // holds what the folders' names tell, which is enough to stop the allocation.
 func (h *Host) Traces() (map[model.ID]localstate.Alloc, error) {
 	allocs, err := os.ReadDir(h.RunDir)
@@ -164,6 +167,12 @@ func (h *Host) Traces() (map[model.ID]localstate.Alloc, error) {
 		return nil, err
 	}
 	traces := map[model.ID]localstate.Alloc{}
+	add := func(id model.ID, group *model.Group) {
+		traces[id] = localstate.Alloc{ID: id, Job: &model.Job{Groups: []*model.Group{group}}, Stop: true, Ended: true}
+	}
+	for _, id := range h.Networks.Allocs() {
+		add(id, &model.Group{})
+	}
 	for _, entry := range allocs {
 		id, err := model.ParseID(entry.Name())
 		if err != nil {
@@ -179,7 +188,7 @@ func (h *Host) Traces() (map[model.ID]localstate.Alloc, error) {
 				group.Tasks = append(group.Tasks, &model.Task{Name: run.Name()[:dot], Driver: run.Name()[dot+1:], KillTimeout: h.MaxKillTimeout})
 			}
 		}
-		traces[id] = localstate.Alloc{ID: id, Job: &model.Job{Groups: []*model.Group{group}}, Stop: true, Ended: true}
+		add(id, group)
 	}
 	return traces, nil
 }

@@ -1,43 +1,102 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 
 	"drover/client/taskenv"
 	"drover/drivers"
 	"drover/internal/model"
 )
 
-// setupError is a failure before the driver was asked.
-type setupError struct{ error }
+// launch is one start of a task. It holds what it needs of the record, so that it
+// can work without the allocation's lock.
+type launch struct {
+	*support
+	spec   *model.Task
+	driver drivers.Driver
+	place  taskenv.Placement
+	// resuming means that the task runs already, as the last agent left it.
+	resuming bool
 
-// start launches the task without holding the lock, since a driver may take long.
+	given map[string]string // variables for its environment
+	out   drivers.Task      // what the steps have for the driver
+}
+
+// step is a part of a launch. It does nothing for a task that does not use it.
+type step func(*launch) error
+
+var (
+	startSteps = []step{
+		(*launch).buildFolders, (*launch).inheritDisk, (*launch).joinNetwork, (*launch).mountVolumes, (*launch).mountSecrets,
+		(*launch).serveAPI, (*launch).deliverIdentities, (*launch).writePayload, (*launch).fetchArtifacts,
+	}
+	resumeSteps = []step{(*launch).joinNetwork, (*launch).serveAPI, (*launch).deliverIdentities}
+)
+
+// stepError is a failure before the driver was asked.
+type stepError struct {
+	error
+	event model.EventType
+	retry bool // by the restart policy
+}
+
+func (t *task) newLaunch() *launch {
+	a, spec := t.alloc, t.spec()
+	l := &launch{support: t.ensureSupport(), spec: spec, driver: a.host.Drivers[spec.Driver], place: a.placement(), given: map[string]string{}}
+	l.place.Isolated = l.driver != nil && l.driver.Isolated()
+	return l
+}
+
+func (a *Alloc) placement() taskenv.Placement {
+	r := &a.record
+	return taskenv.Placement{
+		Node: a.host.Facts(), Inherited: a.host.Inherited,
+		ID: r.ID, Namespace: r.Namespace, Job: r.Job, Index: r.Index, Ports: r.Ports, Hardware: r.Hardware, Dir: a.Dir(),
+	}
+}
+
 func (t *task) start() {
 	a := t.alloc
-	if t.State.StartedAt == 0 {
+	if t.State.StartedAt == 0 && t.State.Restarts == 0 {
 		t.event(model.EventSetup, "Building Task Directory")
 	}
-	t.starting = true
-	r := &a.record
-	placement := taskenv.Placement{
-		Node: a.host.Facts(), Inherited: a.host.Inherited,
-		ID: r.ID, Namespace: r.Namespace, Job: r.Job, Index: r.Index, Ports: r.Ports, Dir: a.Dir(),
-	}
-	spec, stateDir := t.spec(), t.stateDir()
-	a.busy.Go(func() {
-		run, err := a.host.launch(placement, spec, stateDir)
+	t.starting, t.slow = true, false
+	l := t.newLaunch()
+	l.background(func() {
+		l.launching.Lock()
+		defer l.launching.Unlock()
+		run, err := l.start()
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		t.starting = false
-		t.launched(run, err)
+		if err == nil || l.ctx.Err() == nil {
+			t.launched(run, err)
+		}
 		if a.closed {
-			t.release(t.killOnRelease)
+			t.release()
 		} else {
 			a.advance()
+		}
+	})
+}
+
+// resume gives a run that the last agent started what that agent did for it.
+func (t *task) resume() {
+	if t.support != nil || t.unwanted(t.alloc.stage()) {
+		return
+	}
+	l := t.newLaunch()
+	l.resuming = true
+	l.launching.Lock() // it is new
+	l.background(func() {
+		defer l.launching.Unlock()
+		for _, step := range resumeSteps {
+			if err := step(l); err != nil && l.ctx.Err() == nil {
+				l.tell(model.EventHookFailed, "After a restart of the client: "+err.Error())
+			}
 		}
 	})
 }
@@ -47,35 +106,43 @@ func (t *task) launched(run drivers.Run, err error) {
 		t.began(run)
 		return
 	}
-	if _, setup := errors.AsType[setupError](err); setup {
-		t.fail(model.EventSetupFailure, err.Error())
+	t.alloc.log.Warn("cannot start task", "task", t.State.Name, "error", err)
+	failure, early := errors.AsType[stepError](err)
+	if early && !failure.retry {
+		t.fail(failure.event, err.Error())
 		return
 	}
-	t.alloc.log.Warn("cannot start task", "task", t.State.Name, "error", err)
-	t.event(model.EventDriverFailure, err.Error())
-	if errors.Is(err, drivers.ErrTemporary) {
+	t.event(cmp.Or(failure.event, model.EventDriverFailure), err.Error())
+	if early || errors.Is(err, drivers.ErrTemporary) {
 		t.applyPolicy()
 	} else {
 		t.fail(model.EventNotRestarting, "Error was unrecoverable")
 	}
 }
 
-func (h *Host) launch(p taskenv.Placement, spec *model.Task, stateDir string) (drivers.Run, error) {
-	driver := h.Drivers[spec.Driver]
-	if driver == nil {
-		return nil, fmt.Errorf("this node has no %s driver", spec.Driver)
+func (l *launch) start() (drivers.Run, error) {
+	if _, offered := l.place.Node.Drivers[l.spec.Driver]; !offered {
+		return nil, fmt.Errorf("this node has no %s driver", l.spec.Driver)
 	}
-	// The driver's folder comes first: it is how a client that lost its database finds the other.
-	if err := os.MkdirAll(stateDir, 0o700); err != nil {
-		return nil, setupError{err}
+	for _, step := range startSteps {
+		if err := cmp.Or(step(l), l.ctx.Err()); err != nil {
+			if _, classed := errors.AsType[stepError](err); !classed {
+				err = stepError{error: err, event: model.EventSetupFailure}
+			}
+			return nil, err
+		}
 	}
-	otherUsers := slices.ContainsFunc(p.Job.Groups[0].Tasks, func(t *model.Task) bool { return t.User != "" })
-	if err := p.Dir.Build(spec.Name, otherUsers); err != nil {
-		return nil, setupError{err}
-	}
-	env := taskenv.Build(p, spec)
-	return driver.Start(context.Background(), drivers.Task{
-		Spec: spec, Expand: env.Expand, Env: env.Vars,
-		Dir: p.Dir.Task(spec.Name), OwnDirs: p.Dir.Owned(spec.Name), LogDir: p.Dir.Logs(), StateDir: stateDir,
-	})
+	p, env, out := l.place, l.env(), l.out
+	out.Spec, out.Alloc, out.Namespace, out.Job, out.Node = l.spec, p.ID, p.Namespace, p.Job, p.Node
+	out.Expand, out.Env = env.Expand, env.Vars
+	out.Dir, out.OwnDirs, out.SharedDir, out.LogDir = p.Dir.Task(l.name), p.Dir.Owned(l.name), p.Dir.Shared(), p.Dir.Logs()
+	out.StateDir = l.alloc.stateDir(l.spec)
+	out.Cores, _ = p.Hardware.Of(l.group(), l.name)
+	out.Progress = func(message string) { l.tell(model.EventDriver, message) }
+	return l.driver.Start(l.ctx, out)
 }
+
+func (l *launch) group() *model.Group { return l.place.Job.Groups[0] }
+
+// env returns the task's environment as far as the steps have come.
+func (l *launch) env() taskenv.Env { return taskenv.Build(l.place, l.spec, l.given) }

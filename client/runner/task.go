@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"drover/client/localstate"
@@ -20,20 +18,17 @@ type task struct {
 	*localstate.Task
 	alloc *Alloc
 
+	support  *support // nil before its first start in this process, and once it is dead
 	starting bool
+	slow     bool        // its start has told of progress
 	run      drivers.Run // nil unless it is running
+	killAt   model.Time  // set once run has left the catalogue
 	killed   bool        // run has been told to stop
-	timer    *time.Timer // for RestartAt
+	timer    *time.Timer // for RestartAt or killAt
 	meter    meter
-	// killOnRelease is what Close asked for, in case a start was under way.
-	killOnRelease bool
 }
 
 func (t *task) spec() *model.Task { return t.alloc.record.Group().Task(t.State.Name) }
-
-func (t *task) stateDir() string {
-	return filepath.Join(t.alloc.runDir(), t.State.Name+"."+t.spec().Driver)
-}
 
 func (t *task) event(kind model.EventType, message string) *model.TaskEvent {
 	const maxMessage = 1 << 10 // a driver's error may quote the job
@@ -51,12 +46,13 @@ func (t *task) attach() {
 	var run drivers.Run
 	err := drivers.ErrNoRun
 	if driver := t.alloc.host.Drivers[t.spec().Driver]; driver != nil {
-		run, err = driver.Attach(t.stateDir())
+		run, err = driver.Attach(t.alloc.stateDir(t.spec()))
 	}
 	switch {
 	case errors.Is(err, drivers.ErrNoRun):
 		if t.State.Phase == model.TaskRunning {
 			t.event(model.EventTerminated, "The task was gone when the client returned, as after a reboot").ExitCode = -1
+			t.Rerun = true
 			t.restartAfter(0)
 		}
 	case err != nil:
@@ -71,53 +67,40 @@ func (t *task) attach() {
 }
 
 // advance starts or stops the task if that is due.
-func (t *task) advance(stopping bool) {
+func (t *task) advance(s stage) {
+	unwanted := t.unwanted(s)
 	switch {
-	case t.State.Phase == model.TaskDead || t.starting:
-	case t.run != nil:
-		if (stopping || t.Restarting) && !t.killed {
-			t.blameSibling()
-			timeout := t.kill()
-			t.event(model.EventKilling, fmt.Sprintf("Sent interrupt. Waiting %v before force killing", timeout))
+	case t.State.Phase == model.TaskDead:
+	case t.starting:
+		if unwanted {
+			t.support.end()
 		}
-	case stopping:
-		t.blameSibling()
+	case t.run != nil:
+		if unwanted || t.Restarting {
+			t.stop(s)
+		}
+	case unwanted:
+		t.blame(s)
 		t.event(model.EventKilled, "Task stopped while it was waiting to start")
 		t.die(model.Now())
-	case !t.alloc.admitted:
-	case t.RestartAt > model.Now():
-		t.stopTimer()
-		t.timer = time.AfterFunc(time.Until(t.RestartAt.Std()), func() { t.alloc.change(func() {}) })
-	default:
+	case t.alloc.admitted && t.mayStart(s) && t.reached(t.RestartAt):
 		t.start()
 	}
 }
 
-func (t *task) blameSibling() {
-	if failed := t.alloc.failedTask(); failed != nil && !t.State.Failed {
-		t.event(model.EventSiblingFailed, fmt.Sprintf("Task's sibling %q failed", failed.State.Name))
+// reached reports whether a time has come. If not, the allocation advances when it does.
+func (t *task) reached(at model.Time) bool {
+	if at <= model.Now() {
+		return true
 	}
-}
-
-// kill returns how long the run has to exit.
-func (t *task) kill() time.Duration {
-	spec := t.spec()
-	var signal syscall.Signal
-	if spec.KillSignal != "" {
-		var err error
-		if signal, err = drivers.ParseSignal(spec.KillSignal); err != nil {
-			t.alloc.log.Warn("stopping the task with the default signal", "task", spec.Name, "error", err)
-		}
-	}
-	timeout := min(spec.KillTimeout, t.alloc.host.MaxKillTimeout)
-	t.killed = true
-	t.run.Stop(signal, timeout)
-	return timeout
+	t.stopTimer()
+	t.timer = time.AfterFunc(time.Until(at.Std()), func() { t.alloc.change(func() {}) })
+	return false
 }
 
 func (t *task) began(run drivers.Run) {
 	t.State.Phase, t.State.StartedAt, t.State.FinishedAt = model.TaskRunning, run.StartedAt(), 0
-	t.Restarting = false
+	t.Restarting, t.Unhealthy, t.Rerun = false, false, false
 	if t.Window.Start == 0 {
 		t.Window.Start = run.StartedAt()
 	}
@@ -126,7 +109,7 @@ func (t *task) began(run drivers.Run) {
 }
 
 func (t *task) watch(run drivers.Run) {
-	t.run, t.killed, t.meter = run, false, meter{at: run.StartedAt()}
+	t.run, t.killAt, t.killed, t.meter = run, 0, false, meter{at: run.StartedAt()}
 	t.alloc.busy.Go(func() {
 		exit := run.Wait()
 		t.alloc.change(func() { t.exited(exit) })
@@ -138,20 +121,22 @@ func (t *task) exited(exit drivers.Exit) {
 	if exit.Signal != 0 {
 		message += fmt.Sprintf(", Signal: %d", exit.Signal)
 	}
-	if exit.Err != nil {
+	if exit.OOM {
+		message += `, Exit Message: "OOM Killed"`
+	} else if exit.Err != nil {
 		message += fmt.Sprintf(", Exit Message: %q", exit.Err)
 	}
 	event := t.event(model.EventTerminated, message)
-	event.Time, event.ExitCode, event.Signal = exit.Time, exit.Code, exit.Signal
+	event.Time, event.ExitCode, event.Signal, event.OOM = exit.Time, exit.Code, exit.Signal, exit.OOM
 	t.run = nil
 
 	switch {
-	case t.alloc.stopping():
+	case t.unwanted(t.alloc.stage()):
 		t.event(model.EventKilled, "Task successfully killed")
 		t.die(exit.Time)
-	case t.Restarting:
+	case t.Restarting && !t.Unhealthy:
 		t.restartAfter(0)
-	case exit.Success() && t.alloc.record.Job.Type.Finishes():
+	case exit.Success() && !t.Unhealthy && t.finishes():
 		t.die(exit.Time)
 	default:
 		t.applyPolicy()
@@ -172,19 +157,26 @@ func (t *task) restartAfter(wait time.Duration) {
 	now := model.Now()
 	t.event(model.EventRestarting, fmt.Sprintf("Task restarting in %v", wait.Round(time.Millisecond)))
 	t.State.Phase, t.State.LastRestart, t.RestartAt, t.Restarting = model.TaskPending, now, now.Add(wait), false
+	t.Unhealthy = false
 	t.State.Restarts++
 }
 
 func (t *task) fail(kind model.EventType, message string) {
+	t.condemn(kind, message)
+	t.die(model.Now())
+}
+
+// condemn fails the task, which the next advance stops.
+func (t *task) condemn(kind model.EventType, message string) {
 	t.alloc.log.Warn("task failed", "task", t.State.Name, "reason", message)
 	t.event(kind, message).FailsTask = true
 	t.State.Failed = true
-	t.die(model.Now())
 }
 
 func (t *task) die(at model.Time) {
 	t.State.Phase, t.State.FinishedAt = model.TaskDead, at
 	t.stopTimer()
+	t.endSupport()
 }
 
 func (t *task) stopTimer() {
@@ -193,12 +185,12 @@ func (t *task) stopTimer() {
 	}
 }
 
-func (t *task) release(kill bool) {
-	t.killOnRelease = kill
+func (t *task) release() {
 	t.stopTimer()
+	t.endSupport()
 	switch {
 	case t.run == nil:
-	case kill:
+	case t.alloc.killed:
 		t.kill()
 	default:
 		t.run.Detach()

@@ -23,8 +23,9 @@ import (
 
 const (
 	// Each request takes a stream of the node's one connection, which the leader
-	// ends if it has too many. So tasks get a part of them, and no task all of that.
-	maxStreams         = 512
+	// ends if it has too many. So each use gets a part of them, and no task all of that.
+	maxNodeStreams     = 512
+	maxSocketStreams   = 256
 	maxTaskConnections = 32
 
 	headerTimeout  = 10 * time.Second
@@ -34,20 +35,24 @@ const (
 
 // API passes requests to the servers.
 type API struct {
-	transport *http.Transport
-	proxy     *httputil.ReverseProxy
-	errors    *log.Logger
+	// Transport carries the requests that the node makes for a task, whatever their host.
+	Transport http.RoundTripper
+
+	proxy  *httputil.ReverseProxy
+	errors *log.Logger
 }
 
 // New returns an API that reaches the servers through dial.
 func New(dial func(context.Context) (net.Conn, error), logger *slog.Logger) *API {
-	api := &API{errors: slog.NewLogLogger(logger.Handler(), slog.LevelDebug)}
-	api.transport = &http.Transport{
-		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
-		DisableCompression: true, MaxConnsPerHost: maxStreams, IdleConnTimeout: idleTimeout / 2,
+	upTo := func(streams int) transport {
+		return transport{&http.Transport{
+			DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+			DisableCompression: true, MaxConnsPerHost: streams, IdleConnTimeout: idleTimeout / 2,
+		}}
 	}
+	api := &API{Transport: upTo(maxNodeStreams), errors: slog.NewLogLogger(logger.Handler(), slog.LevelDebug)}
 	api.proxy = &httputil.ReverseProxy{
-		Transport: api, ErrorLog: api.errors, Rewrite: func(*httputil.ProxyRequest) {},
+		Transport: upTo(maxSocketStreams), ErrorLog: api.errors, Rewrite: func(*httputil.ProxyRequest) {},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			http.Error(w, "cannot reach the servers: "+err.Error(), http.StatusBadGateway)
 		},
@@ -55,12 +60,14 @@ func New(dial func(context.Context) (net.Conn, error), logger *slog.Logger) *API
 	return api
 }
 
-// RoundTrip sends a request to the servers, whatever its host. They demand a token of it even with ACLs off.
-func (a *API) RoundTrip(r *http.Request) (*http.Response, error) {
+// transport marks requests, so that the servers demand a token of them even with ACLs off.
+type transport struct{ next http.RoundTripper }
+
+func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.URL.Scheme, r.URL.Host = "http", "servers"
 	r.Header.Set(rest.TaskAPIHeader, "1")
-	return a.transport.RoundTrip(r)
+	return t.next.RoundTrip(r)
 }
 
 func (a *API) serve(w http.ResponseWriter, r *http.Request) {
