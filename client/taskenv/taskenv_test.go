@@ -46,6 +46,30 @@ func TestExpand(t *testing.T) {
 	}
 }
 
+func TestIsolatedOnABridge(t *testing.T) {
+	side, task := &model.Task{Name: "side", Cores: 1}, &model.Task{Name: "web", Cores: 3, MemoryMaxMB: 512, Env: map[string]string{"A": "own", "B": "${A}"}}
+	group := &model.Group{Tasks: []*model.Task{side, task}, Ports: []model.Port{{Label: "http", To: 80, HostNetwork: "${meta.net}"}}}
+	env := Build(Placement{
+		Node: model.NodeFacts{NodeInfo: &model.NodeInfo{
+			Address: "127.0.0.1", HostNetworks: map[string]string{"private": "127.0.0.2"}, Meta: map[string]string{"net": "private"},
+		}},
+		Inherited: map[string]string{"HOME": "/root"}, Isolated: true, Address: "172.26.64.2", Ports: []uint16{20000},
+		Hardware: &model.Hardware{Cores: []uint16{0, 2, 3, 7}, CPU: 4000},
+		Job:      &model.Job{Groups: []*model.Group{group}, Launch: &model.Launch{Parent: "report"}},
+	}, task, map[string]string{"A": "rendered"})
+
+	for text, want := range map[string]string{
+		"${NOMAD_ALLOC_DIR} ${NOMAD_TASK_DIR} ${NOMAD_UNIX_ADDR}":         "/alloc /local unix:///secrets/api.sock",
+		"${NOMAD_ADDR_http} ${NOMAD_ALLOC_ADDR_http} ${NOMAD_PORT_http}":  "127.0.0.2:20000 172.26.64.2:80 80",
+		"${NOMAD_CPU_CORES} ${NOMAD_CPU_LIMIT} ${NOMAD_MEMORY_MAX_LIMIT}": "2-3,7 3000 512",
+		"${NOMAD_JOB_PARENT_ID} ${HOME} ${A} ${B}":                        "report ${HOME} rendered rendered",
+	} {
+		if got := env.Expand(text); got != want {
+			t.Errorf("%s is\n%s, want\n%s", text, got, want)
+		}
+	}
+}
+
 func TestInherited(t *testing.T) {
 	environ := []string{"LANG=C", "A=b=c", "DROVER_JOIN_TOKEN=s", "NOMAD_ADDR=s", "VAULT_TOKEN=s", "AWS_SECRET_ACCESS_KEY=s"}
 	if diff := cmp.Diff(map[string]string{"LANG": "C", "A": "b=c"}, Inherited(environ, nil)); diff != "" {

@@ -43,6 +43,8 @@ func must[T any](value T, err error) T {
 type Leader struct {
 	Address string // the first
 	Token   string
+	// Streams serves the streams of a kind other than a session. Set it before a node connects.
+	Streams map[wire.StreamKind]func(net.Conn)
 
 	t         testing.TB
 	authority *pki.Authority
@@ -55,9 +57,10 @@ type Leader struct {
 	lostReplies int
 }
 
-// New starts the leader of a new cluster, until the test ends.
+// New starts the leader of a new cluster, until the test ends. It echoes API streams.
 func New(t testing.TB) *Leader {
 	l := &Leader{t: t, authority: must(pki.NewAuthority()), sessions: make(chan *Session, 1<<14), nodes: map[string]model.ID{}}
+	l.Streams = map[wire.StreamKind]func(net.Conn){wire.StreamAPI: func(stream net.Conn) { _, _ = io.Copy(stream, stream) }}
 	token := pki.NewToken(l.authority.Pin())
 	l.Token, l.secret = token.String(), token.Secret
 	l.Address = l.Listen().Addr().String()
@@ -139,11 +142,14 @@ func (l *Leader) serve(conn *tls.Conn) {
 	}
 }
 
-// serveStream echoes an API stream.
 func (l *Leader) serveStream(s *Session) {
 	var kind [1]byte
-	if _, err := io.ReadFull(s.stream, kind[:]); err == nil && wire.StreamKind(kind[0]) == wire.StreamAPI {
-		_, _ = io.Copy(s.stream, s.stream)
+	if _, err := io.ReadFull(s.stream, kind[:]); err != nil {
+		return
+	}
+	if serve := l.Streams[wire.StreamKind(kind[0])]; serve != nil {
+		defer s.stream.Close()
+		serve(s.stream)
 	} else if pack.ReadFrame(s.stream, &s.Hello, wire.MaxNodeFrame) == nil {
 		l.sessions <- s
 	}
