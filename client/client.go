@@ -21,6 +21,7 @@ import (
 	"drover/client/taskapi"
 	"drover/client/taskenv"
 	"drover/drivers"
+	"drover/drivers/exec"
 	"drover/drivers/rawexec"
 	"drover/internal/model"
 )
@@ -55,7 +56,10 @@ func New(config Config) (*Client, error) {
 	}
 	c := &Client{
 		config: config, log: config.Logger, store: store,
-		drivers:  map[string]drivers.Driver{model.RawExecDriver: rawexec.New(config.RawExec)},
+		drivers: map[string]drivers.Driver{
+			model.RawExecDriver: rawexec.New(config.RawExec),
+			model.ExecDriver:    exec.New(config.Exec),
+		},
 		networks: network.New(config.Network, filepath.Join(config.StateDir, "network")),
 	}
 	if err := c.assemble(saved); err != nil {
@@ -85,7 +89,7 @@ func (c *Client) assemble(saved localstate.Contents) error {
 		Drivers: c.drivers, AllocDir: c.config.AllocDir, RunDir: c.config.runDir(),
 		Inherited: taskenv.Inherited(os.Environ(), c.config.EnvDenylist), MaxKillTimeout: c.config.MaxKillTimeout,
 		DisableRemoteExec: c.config.DisableRemoteExec, Log: c.log, Facts: c.self.facts, Save: c.store.Put,
-		Servers: c.link, API: taskapi.New(c.link.DialAPI, c.log), Networks: c.networks,
+		Servers: c.link, API: taskapi.New(c.link.DialAPI, c.log), Networks: c.networks, Templates: c.config.Template,
 		Artifacts: artifact.New(c.config.Artifact, filepath.Join(c.config.AllocDir, ".artifacts")),
 		Report:    func(update model.AllocUpdate) { c.session.Report(update) },
 	})

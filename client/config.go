@@ -14,6 +14,8 @@ import (
 	"drover/client/artifact"
 	"drover/client/fingerprint"
 	"drover/client/network"
+	"drover/client/template"
+	"drover/drivers/exec"
 	"drover/drivers/rawexec"
 	"drover/internal/model"
 )
@@ -61,8 +63,10 @@ type Config struct {
 
 	MaxKillTimeout time.Duration
 	RawExec        rawexec.Config
+	Exec           exec.Config
 	Network        network.Config
 	Artifact       artifact.Config
+	Template       template.Config
 	// EnvDenylist is the agent's variables that tasks do not inherit, besides
 	// DROVER_* and NOMAD_*. If nil, it is the usual names of credentials.
 	EnvDenylist []string
@@ -103,6 +107,7 @@ func (c *Config) complete() (err error) {
 	if c.AllocDir, err = filepath.Abs(c.AllocDir); err != nil {
 		return err
 	}
+	c.Exec.Hidden = slices.Concat(c.Exec.Hidden, []string{c.StateDir, c.AllocDir})
 	// Tasks of other users must pass through AllocDir and any parent that it shares with StateDir.
 	return cmp.Or(os.MkdirAll(c.AllocDir, 0o711), os.MkdirAll(c.runDir(), 0o700))
 }

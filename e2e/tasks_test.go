@@ -72,7 +72,9 @@ func TestDisksFollowTheirAllocations(t *testing.T) {
 	var seen []string
 	next := func(history string) (id string) {
 		await(server, "/v1/job/db/allocations", func(all allocs) bool {
-			i := slices.IndexFunc(all, func(a *api.AllocationListStub) bool { return a.ClientStatus == "running" && !slices.Contains(seen, a.ID) })
+			i := slices.IndexFunc(all, func(a *api.AllocationListStub) bool {
+				return a.ClientStatus == "running" && !slices.Contains(seen, a.ID)
+			})
 			if i >= 0 {
 				id = all[i].ID
 			}

@@ -133,10 +133,7 @@ func (o *outbox) take() *wire.NodeMessage {
 	defer o.mu.Unlock()
 	count := 0
 	for size := 0; count < len(o.updates) && size < maxBatch; count++ {
-		size += updateOverhead + len(o.updates[count].Tasks)
-		if services := o.updates[count].Services; services != nil {
-			size += len(pack.Append(nil, services))
-		}
+		size += updateOverhead + len(o.updates[count].Tasks) + model.ServicesSize(o.updates[count].Services...)
 	}
 	message := &wire.NodeMessage{Updates: o.updates[:count], Info: o.info}
 	rest := o.updates[count:]

@@ -25,6 +25,11 @@ type Alloc struct {
 	Bequeathed bool `codec:",omitempty"` // its successor has taken its disk
 	Dismantled bool `codec:",omitempty"` // its network and secrets are gone
 
+	Address string `codec:",omitempty"` // its own, in its network
+	// What it last reported, so that a restart of the agent leaves the catalogue as it is.
+	Services []model.Instance `codec:",omitempty"`
+	Failing  bool             `codec:",omitempty"`
+
 	Tasks []Task
 }
 

@@ -63,6 +63,7 @@ func Handler(node Node, sampler *hoststats.Sampler) http.Handler {
 		{read, "stats", a.hostStats},
 		{read, "allocation/{alloc}/stats", a.onAlloc(a.allocStats)},
 		{read, "allocation/{alloc}/exec", a.onAlloc(exec)},
+		{read, "allocation/{alloc}/checks", a.onAlloc(checkResults)},
 		{read, "allocation/{alloc}/snapshot", a.onFiles(snapshot)},
 		{write, "allocation/{alloc}/restart", a.onAlloc(restart)},
 		{write, "allocation/{alloc}/signal", a.onAlloc(signal)},
@@ -132,6 +133,10 @@ func decode[T any](w http.ResponseWriter, r *http.Request) (body T, err error) {
 		return body, refusal.Invalid.Errorf("reading the request: %w", err)
 	}
 	return body, nil
+}
+
+func checkResults(w http.ResponseWriter, _ *http.Request, alloc *runner.Alloc) error {
+	return respond(w, alloc.Checks(), nil)
 }
 
 // snapshot serves an allocation's lasting files to its successor, once it has finished.

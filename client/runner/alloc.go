@@ -19,9 +19,11 @@ import (
 
 	"drover/client/allocdir"
 	"drover/client/artifact"
+	"drover/client/checks"
 	"drover/client/localstate"
 	"drover/client/network"
 	"drover/client/taskapi"
+	"drover/client/template"
 	"drover/drivers"
 	"drover/internal/model"
 	"drover/internal/wire"
@@ -46,6 +48,7 @@ type Host struct {
 
 	Servers   Servers
 	API       *taskapi.API
+	Templates template.Config
 	Networks  *network.Manager
 	Artifacts *artifact.Fetcher
 	// Find returns another of the node's allocations, or nil.
@@ -71,8 +74,10 @@ type Alloc struct {
 	mu          sync.Mutex
 	record      localstate.Alloc
 	tasks       []*task
-	admitted    bool // it may start tasks
-	hurried     bool // it is to stop without its shutdown delays
+	admitted    bool            // it may start tasks
+	monitor     *checks.Monitor // nil while it has had no services
+	withdrawn   bool            // a user has restarted it, and no main task is up yet
+	hurried     bool            // it is to stop without its shutdown delays
 	dismantling bool
 	finished    bool
 	closed      bool
@@ -152,6 +157,9 @@ func (a *Alloc) advance() {
 	if a.count(model.TaskDead) == len(a.tasks) && a.standing() {
 		a.beginDismantling()
 	}
+	stage := a.stage()
+	a.withdrawn = a.withdrawn && !a.up(stage)
+	a.updateServices(stage)
 	a.publish()
 	if !a.finished && a.status().Terminal() {
 		a.finished = true
@@ -195,7 +203,7 @@ func (a *Alloc) status() model.AllocStatus {
 }
 
 func (a *Alloc) update() model.AllocUpdate {
-	update := model.AllocUpdate{ID: a.id, Status: a.status(), Ready: a.ready()}
+	update := model.AllocUpdate{ID: a.id, Status: a.status(), Ready: a.ready(), Services: a.record.Services, Failing: a.record.Failing}
 	states := make([]model.TaskState, len(a.tasks))
 	for i, t := range a.tasks {
 		states[i] = t.State
@@ -281,6 +289,7 @@ func (a *Alloc) Close(kill bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.closed, a.killed = true, kill
+	a.monitor.Close()
 	for _, t := range a.tasks {
 		t.release()
 	}

@@ -43,11 +43,8 @@ func (l *launch) mountVolumes() error {
 
 // writePayload leaves alone a file that the task may have changed since.
 func (l *launch) writePayload() error {
-	dispatch, begun := l.place.Job.Launch, false
-	if l.spec.PayloadFile == "" || dispatch == nil || len(dispatch.Payload) == 0 {
-		return nil
-	}
-	if l.locked(func(t *task) { begun = t.State.StartedAt != 0 }); begun {
+	dispatch := l.place.Job.Launch
+	if l.spec.PayloadFile == "" || dispatch == nil || len(dispatch.Payload) == 0 || !l.first {
 		return nil
 	}
 	if err := l.place.Dir.WriteFile(l.name, filepath.Join("local", l.spec.PayloadFile), dispatch.Payload, l.owner()); err != nil {
@@ -63,7 +60,7 @@ func (l *launch) fetchArtifacts() error {
 		return nil
 	}
 	l.tell(model.EventDownloading, "Client is downloading artifacts")
-	request := artifact.Request{Expand: l.env().Expand, AllocDir: string(l.place.Dir), Task: l.name, User: l.user()}
+	request := artifact.Request{Expand: l.ownEnv().Expand, AllocDir: string(l.place.Dir), Task: l.name, User: l.user()}
 	for _, request.Spec = range l.spec.Artifacts[have:] {
 		if err := l.alloc.host.Artifacts.Fetch(l.ctx, request); err != nil {
 			return stepError{err, model.EventDownloadFailed, !errors.Is(err, artifact.ErrInvalid)}

@@ -67,7 +67,7 @@ func (l *launch) deliverIdentities() error {
 		if identity.TTL > 0 && !l.renewing {
 			expiring = append(expiring, identity)
 		}
-		if l.resuming {
+		if l.resuming && (!identity.Env || len(l.spec.Templates) == 0) { // the task has it, and no template can ask for it
 			continue
 		}
 		jwt, err := l.deliver(identity, l.owner())

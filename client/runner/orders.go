@@ -20,7 +20,7 @@ import (
 func (a *Alloc) Assign(assigned wire.Assigned, spec *wire.Spec) {
 	a.change(func() {
 		a.record.Stop = a.record.Stop || assigned.Stop || assigned.Ended
-		a.record.Ended = assigned.Ended
+		a.record.Ended, a.hurried = assigned.Ended, a.hurried || assigned.SkipDelay
 		if spec != nil && a.fits(spec.Job.Groups[0]) {
 			a.record.Namespace, a.record.Job, a.record.Canary = spec.Namespace, spec.Job, assigned.Canary
 			for _, t := range a.tasks {
@@ -100,6 +100,7 @@ func (a *Alloc) Restart(name string, finishedToo bool) (err error) {
 				t.restartAfter(0)
 			}
 		}
+		a.withdrawn = !a.up(a.stage())
 	})
 	return err
 }

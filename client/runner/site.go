@@ -63,21 +63,28 @@ func (l *launch) mountSecrets() error {
 	return l.place.Dir.MountSecrets(l.name)
 }
 
+// ports returns the allocation's port for each of its group's.
+func ports(p taskenv.Placement) (all []drivers.Port) {
+	for i, wanted := range p.Job.Groups[0].Ports {
+		all = append(all, drivers.Port{Label: wanted.Label, Address: p.HostAddress(wanted), Host: p.Ports[i], To: wanted.To})
+	}
+	return all
+}
+
 func (l *launch) joinNetwork() error {
-	var all []drivers.Port
+	all := ports(l.place)
 	for i, wanted := range l.group().Ports {
-		port := drivers.Port{Label: wanted.Label, Address: l.place.HostAddress(wanted), Host: l.place.Ports[i], To: wanted.To}
-		if port.Address == "" {
+		if all[i].Address == "" {
 			return fmt.Errorf("this node has no host network %q", wanted.HostNetwork)
 		}
-		if all = append(all, port); wanted.Task == "" || wanted.Task == l.name {
-			l.out.Ports = append(l.out.Ports, port)
+		if wanted.Task == "" || wanted.Task == l.name {
+			l.out.Ports = append(l.out.Ports, all[i])
 		}
 	}
 	if !network.Needed(l.group().Network) {
 		return nil
 	}
-	joined, err := l.setUpNetwork(all)
+	joined, err := l.setUpNetwork()
 	if err != nil {
 		return fmt.Errorf("setting up the network: %w", err)
 	}
@@ -88,19 +95,20 @@ func (l *launch) joinNetwork() error {
 	return nil
 }
 
-func (l *launch) setUpNetwork(ports []drivers.Port) (*network.Network, error) {
+func (l *launch) setUpNetwork() (*network.Network, error) {
 	site, host, p, group := &l.alloc.site, l.alloc.host, l.place, l.group()
 	site.mu.Lock()
 	defer site.mu.Unlock()
 	if site.network == nil {
 		made, err := host.Networks.Setup(l.ctx, network.Request{
 			Alloc: p.ID, Region: p.Node.Region, Namespace: p.Namespace, Job: p.Job.ID, Group: group.Name,
-			Spec: group.Network, Expand: taskenv.ForGroup(p).Expand, Ports: ports, Holder: host.networkHolder(group),
+			Spec: group.Network, Expand: taskenv.ForGroup(p).Expand, Ports: ports(p), Holder: host.networkHolder(group),
 		})
 		if err != nil {
 			return nil, err
 		}
 		site.network = &made
+		l.locked(func(*task) { l.alloc.record.Address = made.Address })
 	}
 	return site.network, nil
 }

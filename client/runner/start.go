@@ -2,7 +2,6 @@ package runner
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 
@@ -18,6 +17,7 @@ type launch struct {
 	spec   *model.Task
 	driver drivers.Driver
 	place  taskenv.Placement
+	first  bool // the task has never run
 	// resuming means that the task runs already, as the last agent left it.
 	resuming bool
 
@@ -26,15 +26,17 @@ type launch struct {
 }
 
 // step is a part of a launch. It does nothing for a task that does not use it.
-type step func(*launch) error
+type step func() error
 
-var (
-	startSteps = []step{
-		(*launch).buildFolders, (*launch).inheritDisk, (*launch).joinNetwork, (*launch).mountVolumes, (*launch).mountSecrets,
-		(*launch).serveAPI, (*launch).deliverIdentities, (*launch).writePayload, (*launch).fetchArtifacts,
+func (l *launch) steps() []step {
+	if l.resuming {
+		return []step{l.joinNetwork, l.serveAPI, l.deliverIdentities, l.watchTemplates}
 	}
-	resumeSteps = []step{(*launch).joinNetwork, (*launch).serveAPI, (*launch).deliverIdentities}
-)
+	return []step{
+		l.buildFolders, l.inheritDisk, l.joinNetwork, l.mountVolumes, l.mountSecrets, l.serveAPI,
+		l.deliverIdentities, l.writePayload, l.fetchArtifacts, l.watchTemplates, l.awaitTemplates,
+	}
+}
 
 // stepError is a failure before the driver was asked.
 type stepError struct {
@@ -46,7 +48,7 @@ type stepError struct {
 func (t *task) newLaunch() *launch {
 	a, spec := t.alloc, t.spec()
 	l := &launch{support: t.ensureSupport(), spec: spec, driver: a.host.Drivers[spec.Driver], place: a.placement(), given: map[string]string{}}
-	l.place.Isolated = l.driver != nil && l.driver.Isolated()
+	l.place.Isolated, l.first = a.host.isolates(spec), t.State.StartedAt == 0
 	return l
 }
 
@@ -54,7 +56,7 @@ func (a *Alloc) placement() taskenv.Placement {
 	r := &a.record
 	return taskenv.Placement{
 		Node: a.host.Facts(), Inherited: a.host.Inherited,
-		ID: r.ID, Namespace: r.Namespace, Job: r.Job, Index: r.Index, Ports: r.Ports, Hardware: r.Hardware, Dir: a.Dir(),
+		ID: r.ID, Namespace: r.Namespace, Job: r.Job, Index: r.Index, Ports: r.Ports, Hardware: r.Hardware, Dir: a.Dir(), Address: r.Address,
 	}
 }
 
@@ -89,15 +91,16 @@ func (t *task) resume() {
 		return
 	}
 	l := t.newLaunch()
-	l.resuming = true
+	l.resuming, t.resuming = true, true
 	l.launching.Lock() // it is new
 	l.background(func() {
 		defer l.launching.Unlock()
-		for _, step := range resumeSteps {
-			if err := step(l); err != nil && l.ctx.Err() == nil {
+		for _, step := range l.steps() {
+			if err := step(); err != nil && l.ctx.Err() == nil {
 				l.tell(model.EventHookFailed, "After a restart of the client: "+err.Error())
 			}
 		}
+		t.alloc.change(func() { t.resuming = false })
 	})
 }
 
@@ -124,8 +127,8 @@ func (l *launch) start() (drivers.Run, error) {
 	if _, offered := l.place.Node.Drivers[l.spec.Driver]; !offered {
 		return nil, fmt.Errorf("this node has no %s driver", l.spec.Driver)
 	}
-	for _, step := range startSteps {
-		if err := cmp.Or(step(l), l.ctx.Err()); err != nil {
+	for _, step := range l.steps() {
+		if err := cmp.Or(step(), l.ctx.Err()); err != nil {
 			if _, classed := errors.AsType[stepError](err); !classed {
 				err = stepError{error: err, event: model.EventSetupFailure}
 			}
@@ -146,3 +149,10 @@ func (l *launch) group() *model.Group { return l.place.Job.Groups[0] }
 
 // env returns the task's environment as far as the steps have come.
 func (l *launch) env() taskenv.Env { return taskenv.Build(l.place, l.spec, l.given) }
+
+// ownEnv is env without what the task inherits from the agent, for the work that the agent does.
+func (l *launch) ownEnv() taskenv.Env {
+	p := l.place
+	p.Inherited = nil
+	return taskenv.Build(p, l.spec, l.given)
+}

@@ -13,7 +13,7 @@ import (
 // up reports whether the task runs and is meant to go on, and so offers its services.
 func (t *task) up(s stage) bool { return t.run != nil && !t.Restarting && !t.unwanted(s) }
 
-// up reports whether the group's own services are offered.
+// up reports whether any main task is.
 func (a *Alloc) up(s stage) bool {
 	return slices.ContainsFunc(a.tasks, func(t *task) bool { return t.spec().Hook == "" && t.up(s) })
 }
@@ -23,7 +23,7 @@ func (a *Alloc) up(s stage) bool {
 func (t *task) stop(s stage) {
 	if t.killAt == 0 {
 		delay := t.spec().ShutdownDelay
-		if !t.alloc.up(s) {
+		if s.stopping || t.alloc.withdrawn {
 			delay += t.alloc.record.Group().ShutdownDelay
 		}
 		t.blame(s)

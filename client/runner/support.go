@@ -3,9 +3,11 @@ package runner
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"drover/client/template"
 	"drover/drivers"
 	"drover/internal/model"
 )
@@ -19,7 +21,8 @@ type support struct {
 	ctx   context.Context
 	end   context.CancelFunc
 
-	tokens tokens
+	tokens    tokens
+	templates atomic.Pointer[template.Manager]
 
 	// launching is held through each launch, and guards the rest.
 	launching sync.Mutex

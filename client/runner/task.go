@@ -20,6 +20,7 @@ type task struct {
 
 	support  *support // nil before its first start in this process, and once it is dead
 	starting bool
+	resuming bool        // its support is being restored
 	slow     bool        // its start has told of progress
 	run      drivers.Run // nil unless it is running
 	killAt   model.Time  // set once run has left the catalogue

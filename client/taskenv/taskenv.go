@@ -93,7 +93,7 @@ func Build(p Placement, task *model.Task, given map[string]string) Env {
 	env.setPorts(p, task)
 	maps.Copy(env.Vars, given)
 
-	meta := env.resolve(task.Meta, env.lookup)
+	meta := env.resolve(task.Meta, env.Lookup)
 	for _, rename := range []func(string) string{strings.ToUpper, strings.Clone} { // a key as written wins
 		for _, key := range slices.Sorted(maps.Keys(meta)) {
 			env.set("NOMAD_META_"+rename(key), meta[key])
@@ -101,9 +101,9 @@ func Build(p Placement, task *model.Task, given map[string]string) Env {
 	}
 
 	// The task's own variables may refer to each other, one step deep.
-	siblings := env.resolve(task.Env, env.lookup)
+	siblings := env.resolve(task.Env, env.Lookup)
 	own := env.resolve(task.Env, func(name string) (string, bool) {
-		if value, found := env.lookup(name); found {
+		if value, found := env.Lookup(name); found {
 			return value, true
 		}
 		value, found := siblings[name]
@@ -213,7 +213,8 @@ func variableName(name string) string { return notInName.ReplaceAllLiteralString
 
 func (e Env) set(name, value string) { e.Vars[variableName(name)] = value }
 
-func (e Env) lookup(name string) (string, bool) {
+// Lookup finds a variable, or a fact of the node.
+func (e Env) Lookup(name string) (string, bool) {
 	if value, found := e.node.Lookup(name); found {
 		return value, true
 	}
@@ -226,7 +227,7 @@ func (e Env) lookup(name string) (string, bool) {
 
 // Expand replaces each ${...} that names a variable or a fact of the node. Any
 // other stays as it is, since it may be meant for a shell.
-func (e Env) Expand(text string) string { return expand(text, e.lookup) }
+func (e Env) Expand(text string) string { return expand(text, e.Lookup) }
 
 func (e Env) resolve(values map[string]string, lookup func(string) (string, bool)) map[string]string {
 	resolved := make(map[string]string, len(values))
