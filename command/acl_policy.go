@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -41,19 +42,19 @@ func policyApply() *cli.Command {
 		name:  "apply",
 		args:  "NAME FILE",
 		usage: "Create or replace a policy",
-		about: "The policy eng/ml/dev belongs to the namespace eng/ml, and a bare name to the cluster. FILE may be - for standard input.",
+		about: "The policy eng/ml/dev belongs to the namespace eng/ml, and a bare name to the cluster. FILE may be - for standard input.\n" +
+"-namespace does not choose its owner: it attaches the policy to the tasks of that namespace, or with -job to one job's.",
 		flags: flags{
 			textFlag("description", "the policy's description, in `TEXT`"),
-			&cli.StringFlag{Name: "job", Hidden: true}, &cli.StringFlag{Name: "group", Hidden: true}, &cli.StringFlag{Name: "task", Hidden: true},
+			textFlag("job", "attach it to the tasks of the job with this `ID`"),
+			textFlag("group", "and only to those of the group `NAME`"),
+			textFlag("task", "and only to the task `NAME`"),
 		},
 		run: applyPolicy,
 	}.command()
 }
 
 func applyPolicy(c *call) error {
-	if name := c.given("job", "group", "task", "namespace"); name != "" {
-		return fmt.Errorf("-%s is not supported: it attaches a policy to tasks, which have no identities yet; a policy belongs to the namespace in its name", name)
-	}
 	if c.arg(0) == "" {
 		return errors.New("the policy's name is empty")
 	}
@@ -66,10 +67,18 @@ func applyPolicy(c *call) error {
 		return fmt.Errorf("%s: %w", inputName(c.arg(1)), err)
 	}
 	policy := api.ACLPolicy{Name: c.arg(0), Description: c.String("description"), Rules: string(text)}
+	if c.given("job", "group", "task", "namespace") != "" {
+		policy.JobACL = &api.JobACL{
+			Namespace: cmp.Or(c.config.Namespace, api.DefaultNamespace), JobID: c.String("job"), Group: c.String("group"), Task: c.String("task"),
+		}
+	}
 	if err := c.writePolicy(policy, inputName(c.arg(1))); err != nil {
 		return err
 	}
 	c.out.Line("Successfully wrote %q ACL policy!", c.arg(0))
+	if job := policy.JobACL; job != nil && job.JobID == "" {
+		c.notes.Line("Every task of namespace %q now holds it. To undo that, apply it without -namespace.", job.Namespace)
+	}
 	return nil
 }
 
@@ -126,6 +135,10 @@ func policyInfo() *cli.Command {
 			}
 			return c.show(policy, func() {
 				c.out.Pairs([]row{{"Name", policy.Name}, {"Description", policy.Description}, {"CreateIndex", policy.CreateIndex}, {"ModifyIndex", policy.ModifyIndex}})
+				if job := policy.JobACL; job != nil {
+					c.out.Heading("Associated Workload")
+					c.out.Pairs([]row{{"Namespace", job.Namespace}, {"JobID", job.JobID}, {"Group", job.Group}, {"Task", job.Task}})
+				}
 				c.out.Heading("Rules")
 				c.out.Line("\n%s", strings.TrimSpace(strings.ReplaceAll(policy.Rules, "\r\n", "\n")))
 			})
