@@ -35,15 +35,19 @@ type Manager struct {
 	tellAt  time.Time // zero if there is nothing
 }
 
-// Start begins to render a task's templates. It does not block.
+// Start begins to render a task's templates. It reads their files before it returns, so
+// that Env is right at once for a task that has Started.
 func Start(config Config, task Task) *Manager {
 	m := &Manager{
 		config: config, task: task, running: task.Started,
 		wake: make(chan struct{}, 1), ready: make(chan struct{}), watches: map[string]*watch{},
 	}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
+	err := m.loadAll()
 	go func() {
-		err := m.run()
+		if err == nil {
+			err = m.run()
+		}
 		m.mu.Lock()
 		tell := m.running && m.ctx.Err() == nil
 		m.stop(err)
@@ -87,7 +91,7 @@ func (m *Manager) Close() {
 	}
 }
 
-func (m *Manager) run() error {
+func (m *Manager) loadAll() error {
 	for i := range m.task.Templates {
 		spec := &m.task.Templates[i]
 		f, err := m.load(spec)
@@ -97,6 +101,10 @@ func (m *Manager) run() error {
 		m.files = append(m.files, f)
 	}
 	m.publish(nil)
+	return nil
+}
+
+func (m *Manager) run() error {
 	for m.ctx.Err() == nil {
 		if err := m.renderDue(); err != nil {
 			return err
