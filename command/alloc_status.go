@@ -65,8 +65,9 @@ func (c *call) printAlloc(alloc *api.Allocation) {
 		{"Created", c.age(alloc.CreateTime)},
 		{"Modified", c.age(alloc.ModifyTime)},
 	}
-	if healthy := value(alloc.DeploymentStatus).Healthy; healthy != nil {
-		pairs = append(pairs, row{"Deployment Health", map[bool]string{true: "healthy", false: "unhealthy"}[*healthy]})
+	pairs = append(pairs, c.deploymentPairs(alloc)...)
+	if alloc.PreemptedByAllocation != "" {
+		pairs = append(pairs, row{"Preempted By", c.id(alloc.PreemptedByAllocation)})
 	}
 	if attempts := len(value(alloc.RescheduleTracker).Events); attempts > 0 {
 		pairs = append(pairs, row{"Reschedule Attempts", attempts})
@@ -80,6 +81,22 @@ func (c *call) printAlloc(alloc *api.Allocation) {
 		}
 	}
 	c.out.Pairs(pairs)
+}
+
+func (c *call) deploymentPairs(alloc *api.Allocation) (pairs []row) {
+	if alloc.DeploymentID != "" {
+		pairs = append(pairs, row{"Deployment ID", c.id(alloc.DeploymentID)})
+	}
+	status := value(alloc.DeploymentStatus)
+	if status.Healthy != nil {
+		pairs = append(pairs, row{"Deployment Health", map[bool]string{true: "healthy", false: "unhealthy"}[*status.Healthy]})
+	} else if alloc.DeploymentID != "" {
+		pairs = append(pairs, row{"Deployment Health", "unset"})
+	}
+	if status.Canary {
+		pairs = append(pairs, row{"Canary", true})
+	}
+	return pairs
 }
 
 func (c *call) printTaskList(alloc *api.Allocation) {
@@ -104,7 +121,11 @@ func (c *call) printAddresses(alloc *api.Allocation) {
 			dynamic[port.Label] = "yes"
 		}
 	}
-	c.out.Heading("Allocation Addresses:")
+	heading := "Allocation Addresses:"
+	if len(shared.Networks) > 0 && shared.Networks[0].Mode != "host" {
+		heading = fmt.Sprintf("Allocation Addresses (mode = %q):", shared.Networks[0].Mode)
+	}
+	c.out.Heading(heading)
 	c.out.Table("Label|Dynamic|Address", printer.Rows(shared.Ports, func(port api.PortMapping) row {
 		address := net.JoinHostPort(port.HostIP, strconv.Itoa(port.Value))
 		if port.To > 0 {
@@ -136,8 +157,14 @@ func (c *call) printTaskResources(alloc *api.Allocation, name string, usage *api
 		cpu = fmt.Sprintf("%.0f/%s", cpuStats.TotalTicks, cpu)
 		memory = humanize.IBytes(cmp.Or(memoryStats.RSS, memoryStats.Usage)) + "/" + memory
 	}
+	if task.Memory.MemoryMaxMB > 0 {
+		memory += fmt.Sprintf(" (max %s)", mebibytes(task.Memory.MemoryMaxMB))
+	}
 	c.out.Line("Task Resources:")
 	c.out.Table("CPU|Memory|Disk", []row{{cpu, memory, mebibytes(resources.Shared.DiskMB)}})
+	for _, device := range task.Devices {
+		c.out.Line("Devices: %s/%s/%s %v", device.Vendor, device.Type, device.Name, device.DeviceIDs)
+	}
 	if usage == nil || !c.Bool("stats") {
 		return
 	}

@@ -25,14 +25,15 @@ const (
 	defaultPatience = 10 * time.Minute
 )
 
-// follower watches one version of a job until it runs or cannot.
+// follower watches one version of a job until it runs and its deployment has succeeded, or it cannot.
 type follower struct {
 	*call
-	jobID     string
-	index     uint64 // the version's JobModifyIndex
-	since     uint64 // the index of the submission
-	eval      *api.Evaluation
-	concluded bool // the end of eval has been printed
+	jobID      string
+	index      uint64 // the version's JobModifyIndex
+	since      uint64 // the index of the submission
+	eval       *api.Evaluation
+	concluded  bool            // the end of eval has been printed
+	deployment *api.Deployment // as last read; nil if the version has none
 
 	large    bool
 	named    map[string]bool
@@ -139,7 +140,14 @@ func (f *follower) look() (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	switch {
+	if id := value(f.eval).DeploymentID; id != "" {
+		if f.deployment, _, err = f.api.Deployments().Info(id, f.query()); err != nil {
+			return false, err
+		}
+	}
+	switch d := value(f.deployment); {
+	case d.Status == api.DeploymentStatusFailed && d.ModifyIndex >= f.since:
+		return true, f.deploymentFailure(&d)
 	case value(job.JobModifyIndex) > f.index && value(job.Stop):
 		return true, failure("job %q was stopped by someone else", f.jobID)
 	case value(job.JobModifyIndex) > f.index:

@@ -54,6 +54,12 @@ func (f *follower) judge(job *api.Job, evals []*api.Evaluation, p progress) (don
 		return true, f.blame(p.failed, "is failing")
 	case p.unhealthy != nil:
 		return true, f.blame(p.unhealthy, "did not become healthy, so the update has halted")
+	case underWay(f.deployment): // the servers keep its deadline
+		f.steadyAt = time.Time{}
+		f.progress(f.deploymentProgress(f.deployment))
+		return false, nil
+	case p.outdated > 0 && value(f.deployment).Status == api.DeploymentStatusFailed:
+		return true, f.deploymentFailure(f.deployment)
 	}
 	scheduling := slices.ContainsFunc(evals, func(e *api.Evaluation) bool { return e.Status == api.EvalStatusPending && !delayed(e) })
 	if scheduling || p.starting+p.outdated > 0 {
@@ -75,6 +81,9 @@ func (f *follower) judge(job *api.Job, evals []*api.Evaluation, p progress) (don
 	if short {
 		return true, failure("job %q has only %d of its %s, and no more are being placed now; see `%s`",
 			f.jobID, p.ready(), count(copies(job), "allocation"), f.statusCommand(job))
+	}
+	if d := value(f.deployment); d.Status == api.DeploymentStatusSuccessful && d.ModifyIndex >= f.since {
+		f.step("Deployment %q successful", f.id(d.ID))
 	}
 	f.step("Job %q %s", f.jobID, f.outcome(job, p))
 	return true, nil

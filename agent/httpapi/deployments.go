@@ -1,14 +1,188 @@
 package httpapi
 
 import (
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
 	"drover/acl"
+	"drover/internal/model"
+	"drover/internal/refusal"
 	"drover/internal/state"
 )
 
 func deploymentRoutes() []route {
 	return []route{
-		read("GET /v1/job/{id}/deployment", acl.ReadJob, theJobsRuns, noDeployment),
-		read("GET /v1/job/{id}/deployments", acl.ReadJob, theJobsRuns, emptyList),
-		read("GET /v1/deployments", acl.ReadJob, table(state.Jobs), emptyList),
+		list("GET /v1/deployments", acl.ReadJob, table(state.Deployments), listDeployments),
+		read("GET /v1/deployment/{id}", acl.ReadJob, theDeployment, showDeployment),
+		list("GET /v1/deployment/allocations/{id}", acl.ReadJob, theDeploymentsJob, listDeploymentAllocs),
+		send("PUT /v1/deployment/promote/{id}", acl.PromoteDeployment, promoteDeployment),
+		do("PUT /v1/deployment/fail/{id}", acl.FailDeployment, failDeployment),
+		send("PUT /v1/deployment/pause/{id}", acl.PauseDeployment, pauseDeployment),
+		do("PUT /v1/deployment/unblock/{id}", acl.UnblockDeployment, unblockDeployment),
+		send("PUT /v1/deployment/allocation-health/{id}", acl.SetAllocHealthDeployment, setAllocHealth),
+		read("GET /v1/job/{id...}/deployment", acl.ReadJob, theJobsRuns, showLatestDeployment),
+		list("GET /v1/job/{id...}/deployments", acl.ReadJob, theJobsRuns, listJobDeployments),
 	}
+}
+
+func deploymentID(d *model.Deployment) model.ID { return d.ID }
+
+func theDeployment(c *call) (*model.Deployment, mark, error) {
+	d, at, err := rowByID(c, "deployment", state.Deployments, c.state.Deployment, func(d *model.Deployment) uint64 { return d.ModifyIndex })
+	if err != nil {
+		return nil, at, err
+	}
+	return d, at, c.allow(d.Job.Namespace)
+}
+
+// deployed returns enough of a deployment's job to list its allocations, even once it is purged.
+func deployed(d *model.Deployment) *model.Job {
+	return &model.Job{JobKey: d.Job, CreateIndex: d.JobIndex}
+}
+
+// theDeploymentsJob is the deployment, but changes with its job's allocations.
+func theDeploymentsJob(c *call) (*model.Deployment, mark, error) {
+	d, at, err := theDeployment(c)
+	if err != nil {
+		return nil, at, err
+	}
+	return d, c.allocsMark(deployed(d)), nil
+}
+
+// allocsMark changes with the allocations of a job, which may have been purged.
+func (c *call) allocsMark(job *model.Job) mark {
+	if record := c.state.RecordOf(job); record != nil {
+		return mark{record.ModifyIndex, state.Topic{Job: job.JobKey}}
+	}
+	return c.tableMark(state.Allocs)
+}
+
+func showDeployment(c *call, d *model.Deployment) (*api.Deployment, error) {
+	return c.view.Deployment(d), nil
+}
+
+func listDeployments(c *call, _ state.Table) (listing[model.Deployment], error) {
+	in, err := c.scope()
+	l := listByAge(c, c.state.Deployments, c.state.DeploymentsByAge, deploymentID, func(d *model.Deployment) uint64 { return d.CreateIndex })
+	l.rows = where(l.rows, func(d *model.Deployment) bool { return in.has(d.Job.Namespace) })
+	return c.asDeployments(l), err
+}
+
+// listByAge lists rows oldest first, with tokens of the form INDEX.ID, unless a ?prefix makes their index by ID the quicker way.
+func listByAge[Row any](c *call, from func(model.ID) iter.Seq[*Row], byAge func(uint64, model.ID, bool) iter.Seq[*Row],
+	id func(*Row) model.ID, created func(*Row) uint64,
+) listing[Row] {
+	prefix, token, reverse := c.params.Get("prefix"), c.params.Get("next_token"), c.params.flag("reverse")
+	if prefix != "" && !reverse {
+		return listByID(c, from, id)
+	}
+	index, start := c.params.indexToken(token)
+	if reverse && token == "" {
+		index = math.MaxUint64
+	}
+	rows := byAge(index, start, reverse)
+	if prefix != "" {
+		first, last, ok := idRange(prefix)
+		rows = where(rows, func(row *Row) bool { return ok && !id(row).Less(first) && !last.Less(id(row)) })
+	}
+	return listing[Row]{rows: rows, reversible: true, token: func(row *Row) string { return fmt.Sprintf("%d.%s", created(row), id(row)) }}
+}
+
+func (c *call) asDeployments(l listing[model.Deployment]) listing[model.Deployment] {
+	l.item, l.whole = shown(c.view.Deployment), shown(c.view.Deployment)
+	return l
+}
+
+func listDeploymentAllocs(c *call, d *model.Deployment) (listing[model.Allocation], error) {
+	judged := where(c.state.JobAllocs(deployed(d)), func(a *model.Allocation) bool { return a.Deployment == d.ID })
+	return c.asAllocStubs(listMembers(c, judged, allocID)), nil
+}
+
+// deploymentsOf yields the deployments of several runs, newest first.
+func (c *call) deploymentsOf(jobs runs) iter.Seq[*model.Deployment] {
+	jobs = slices.Clone(jobs)
+	slices.Reverse(jobs)
+	return each(slices.Values(jobs), c.state.JobDeployments)
+}
+
+func showLatestDeployment(c *call, jobs runs) (*api.Deployment, error) {
+	for d := range c.deploymentsOf(jobs) {
+		return c.view.Deployment(d), nil
+	}
+	return nil, nil
+}
+
+func listJobDeployments(c *call, jobs runs) (listing[model.Deployment], error) {
+	from, _ := c.params.indexToken(c.params.Get("next_token"))
+	return c.asDeployments(listing[model.Deployment]{
+		rows:  where(c.deploymentsOf(jobs), func(d *model.Deployment) bool { return from == 0 || d.CreateIndex <= from }),
+		token: func(d *model.Deployment) string { return fmt.Sprintf("%d.%s", d.CreateIndex, d.ID) },
+	}), nil
+}
+
+// steer commits a command on the deployment in the path. named is the one that the body names, if any.
+func (c *call) steer(named string, command func(state.Steer) state.Command) (*api.DeploymentUpdateResponse, error) {
+	d, _, err := theDeployment(c)
+	if err != nil {
+		return nil, err
+	}
+	if named != "" && named != c.name {
+		return nil, refusal.Invalid.Errorf("the body names deployment %.64q, and the path %q", named, c.name)
+	}
+	eval := model.NewID()
+	index, err := c.apply(d.Job.Namespace, command(state.Steer{Deployment: d.ID, Eval: eval}))
+	if err != nil {
+		return nil, err
+	}
+	out := &api.DeploymentUpdateResponse{EvalID: eval.String(), EvalCreateIndex: index, DeploymentModifyIndex: index}
+	if d = c.state.Deployment(d.ID); d != nil {
+		out.RevertedJobVersion = d.RevertedTo
+	}
+	return out, nil
+}
+
+func promoteDeployment(c *call, in *api.DeploymentPromoteRequest) (*api.DeploymentUpdateResponse, error) {
+	if in.All {
+		in.Groups = nil
+	} else if len(in.Groups) == 0 {
+		return nil, refusal.Invalid.Errorf("nothing to promote: set All, or name Groups")
+	}
+	return c.steer(in.DeploymentID, func(s state.Steer) state.Command { return &state.PromoteDeployment{Steer: s, Groups: in.Groups} })
+}
+
+func failDeployment(c *call) (*api.DeploymentUpdateResponse, error) {
+	return c.steer("", func(s state.Steer) state.Command { return &state.FailDeployment{Steer: s} })
+}
+
+func pauseDeployment(c *call, in *api.DeploymentPauseRequest) (*api.DeploymentUpdateResponse, error) {
+	return c.steer(in.DeploymentID, func(s state.Steer) state.Command { return &state.PauseDeployment{Steer: s, Pause: in.Pause} })
+}
+
+func unblockDeployment(c *call) (*api.DeploymentUpdateResponse, error) {
+	if _, _, err := theDeployment(c); err != nil {
+		return nil, err
+	}
+	return nil, refusal.Invalid.Errorf("unblock is not supported by Drover, which has no multi-region deployments: use promote or resume")
+}
+
+func setAllocHealth(c *call, in *api.DeploymentAllocHealthRequest) (*api.DeploymentUpdateResponse, error) {
+	var ids []model.ID
+	for _, text := range slices.Concat(in.HealthyAllocationIDs, in.UnhealthyAllocationIDs) {
+		id, err := model.ParseID(text)
+		if err != nil {
+			return nil, refusal.Invalid.Errorf("%.64q is not the whole ID of an allocation", text)
+		}
+		ids = append(ids, id)
+	}
+	if len(ids) == 0 {
+		return nil, refusal.Invalid.Errorf("must specify at least one healthy/unhealthy allocation ID")
+	}
+	healthy := len(in.HealthyAllocationIDs)
+	return c.steer(in.DeploymentID, func(s state.Steer) state.Command {
+		return &state.SetAllocHealth{Steer: s, Healthy: ids[:healthy], Unhealthy: ids[healthy:]}
+	})
 }

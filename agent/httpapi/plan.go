@@ -49,7 +49,7 @@ func desiredUpdates(forecast *scheduler.Forecast) map[string]*api.DesiredUpdates
 	for name, t := range forecast.Groups {
 		updates[name] = &api.DesiredUpdates{
 			Ignore: uint64(t.Ignore), Place: uint64(t.Place), Stop: uint64(t.Stop), Migrate: uint64(t.Migrate),
-			InPlaceUpdate: uint64(t.InPlace), DestructiveUpdate: uint64(t.Destructive),
+			InPlaceUpdate: uint64(t.InPlace), DestructiveUpdate: uint64(t.Destructive), Canary: uint64(t.Canary),
 		}
 	}
 	return updates

@@ -214,4 +214,7 @@ func (db *db) deleteJob(r *JobRecord) {
 	for _, e := range slices.Collect(db.JobEvals(r.Job)) {
 		db.putEval(e, nil)
 	}
+	for _, d := range slices.Collect(db.JobDeployments(r.Job)) {
+		db.putDeployment(d, nil)
+	}
 }

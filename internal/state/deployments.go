@@ -2,6 +2,7 @@ package state
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"drover/internal/model"
@@ -59,9 +60,9 @@ func (s *Snapshot) DeploymentOf(version *model.Job) *model.Deployment {
 	return s.jobDeployments.get(versionKey{version.CreateIndex, version.Version})
 }
 
-// JobDeployments lists the deployments of a version of a job and of those before it, newest first.
+// JobDeployments lists the deployments of all versions of a job, newest first.
 func (s *Snapshot) JobDeployments(job *model.Job) iter.Seq[*model.Deployment] {
-	return s.jobDeployments.from(versionKey{job.CreateIndex, job.Version}, func(k versionKey) bool { return k.job == job.CreateIndex })
+	return s.jobDeployments.from(versionKey{job.CreateIndex, math.MaxUint64}, func(k versionKey) bool { return k.job == job.CreateIndex })
 }
 
 func (db *db) putDeployment(was, now *model.Deployment) {

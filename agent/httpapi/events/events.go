@@ -2,6 +2,7 @@ package events
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -38,6 +39,7 @@ type Payload struct {
 	Job        *api.Job        `json:",omitempty"`
 	Allocation *api.Allocation `json:",omitempty"`
 	Evaluation *api.Evaluation `json:",omitempty"`
+	Deployment *api.Deployment `json:",omitempty"`
 	Node       *rest.Node      `json:",omitempty"`
 	NodePool   *api.NodePool   `json:",omitempty"`
 	Namespace  *rest.Namespace `json:",omitempty"`
@@ -65,7 +67,8 @@ func (b Batch) Events() iter.Seq[*Event] {
 				return yield(e)
 			}
 			more := tell(entry.Namespaces, t.namespace, emit) && tell(entry.Pools, t.pool, emit) && tell(entry.Nodes, t.node, emit) &&
-				tell(entry.Jobs, t.job, emit) && tell(entry.Evals, t.eval, emit) && tell(entry.Allocs, t.alloc, emit)
+				tell(entry.Jobs, t.job, emit) && tell(entry.Evals, t.eval, emit) &&
+				tell(entry.Deployments, t.deployment, emit) && tell(entry.Allocs, t.alloc, emit)
 			if !more {
 				return
 			}
@@ -115,7 +118,7 @@ func (t teller) alloc(c state.Change[model.Allocation]) *Event {
 	if a == nil {
 		return nil
 	}
-	e := &Event{Topic: api.TopicAllocation, Type: "AllocationUpdated", Key: a.ID.String(), Owner: a.Job.Namespace, FilterKeys: []string{a.Job.ID}}
+	e := &Event{Topic: api.TopicAllocation, Type: "AllocationUpdated", Key: a.ID.String(), Owner: a.Job.Namespace, FilterKeys: filterKeys(a.Job.ID, a.Deployment)}
 	if c.Old == nil || c.Old.Stop != a.Stop || c.Old.Job != a.Job {
 		e.Type = "PlanResult"
 	}
@@ -126,12 +129,45 @@ func (t teller) alloc(c state.Change[model.Allocation]) *Event {
 	return e
 }
 
+// filterKeys lets a reader ask for all that belongs to a job or a deployment.
+func filterKeys(job string, deployment model.ID) []string {
+	if deployment.IsZero() {
+		return []string{job}
+	}
+	return []string{job, deployment.String()}
+}
+
+func (t teller) deployment(c state.Change[model.Deployment]) *Event {
+	d := c.New
+	if d == nil {
+		return nil
+	}
+	e := &Event{Topic: api.TopicDeployment, Key: d.ID.String(), Owner: d.Job.Namespace, FilterKeys: []string{d.Job.ID}}
+	someGroup := func(differs func(was, now model.DeploymentGroup) bool) bool {
+		return slices.ContainsFunc(d.Groups, func(g model.DeploymentGroup) bool { return differs(*c.Old.Group(g.Name), g) })
+	}
+	switch {
+	case c.Old == nil:
+		e.Type = "PlanResult"
+	case c.Old.Status != d.Status:
+		e.Type = "DeploymentStatusUpdate"
+	case someGroup(func(was, now model.DeploymentGroup) bool { return was.Promoted != now.Promoted }):
+		e.Type = "DeploymentPromotion"
+	case someGroup(func(was, now model.DeploymentGroup) bool { return was.Placed != now.Placed }):
+		e.Type = "PlanResult"
+	default:
+		e.Type = "DeploymentAllocHealth"
+	}
+	e.render = func() (Payload, error) { return Payload{Deployment: t.Deployment(d)}, nil }
+	return e
+}
+
 func (t teller) eval(c state.Change[model.Evaluation]) *Event {
 	eval := c.New
 	if eval == nil {
 		return nil
 	}
-	e := &Event{Topic: api.TopicEvaluation, Type: "EvaluationUpdated", Key: eval.ID.String(), Owner: eval.Job.Namespace, FilterKeys: []string{eval.Job.ID}}
+	e := &Event{Topic: api.TopicEvaluation, Type: "EvaluationUpdated", Key: eval.ID.String(), Owner: eval.Job.Namespace, FilterKeys: filterKeys(eval.Job.ID, eval.Deployment)}
 	switch {
 	case c.Old == nil && eval.Trigger == model.TriggerRegister:
 		e.Type = "JobRegistered"

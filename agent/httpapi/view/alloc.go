@@ -31,16 +31,16 @@ func (v *View) AllocStub(a *model.Allocation, with Detail) (*api.AllocationListS
 		DesiredStatus: api.AllocDesiredStatusRun, DesiredDescription: a.Stop.String(),
 		ClientStatus: a.Status.String(), ClientDescription: statusDescriptions[a.Status],
 		FollowupEvalID: a.Followup.String(), NextAllocation: a.Next.String(), RescheduleTracker: reschedules(a.Attempts),
-		CreateIndex: a.CreateIndex, ModifyIndex: a.ModifyIndex, CreateTime: int64(a.CreateTime), ModifyTime: int64(a.ModifyTime),
+		DeploymentStatus: deploymentStatus(a),
+		CreateIndex:      a.CreateIndex, ModifyIndex: a.ModifyIndex, CreateTime: int64(a.CreateTime), ModifyTime: int64(a.ModifyTime),
 	}
-	if a.Stop != model.NotStopped {
+	if e := a.Eviction; e != nil {
+		stub.DesiredStatus, stub.PreemptedByAllocation = api.AllocDesiredStatusEvict, e.Alloc.String()
+	} else if a.Stop != model.NotStopped {
 		stub.DesiredStatus = api.AllocDesiredStatusStop
 	}
-	if a.Health == model.Healthy || a.Health == model.Unhealthy {
-		stub.DeploymentStatus = &api.AllocDeploymentStatus{Healthy: new(a.Health == model.Healthy), ModifyIndex: a.ModifyIndex}
-	}
 	if with.Resources {
-		stub.AllocatedResources = allocated(a, node.Address)
+		stub.AllocatedResources = allocated(a, node)
 	}
 	var err error
 	if with.TaskStates {
@@ -72,20 +72,36 @@ func (v *View) AllocWithoutJob(a *model.Allocation) (*api.Allocation, error) {
 		DesiredStatus: s.DesiredStatus, DesiredDescription: s.DesiredDescription,
 		ClientStatus: s.ClientStatus, ClientDescription: s.ClientDescription, DeploymentStatus: s.DeploymentStatus,
 		FollowupEvalID: s.FollowupEvalID, PreviousAllocation: a.Previous.String(), NextAllocation: s.NextAllocation,
-		RescheduleTracker: s.RescheduleTracker,
-		CreateIndex:       s.CreateIndex, ModifyIndex: s.ModifyIndex, AllocModifyIndex: s.ModifyIndex,
+		RescheduleTracker: s.RescheduleTracker, DeploymentID: a.Deployment.String(), PreemptedByAllocation: s.PreemptedByAllocation,
+		CreateIndex: s.CreateIndex, ModifyIndex: s.ModifyIndex, AllocModifyIndex: s.ModifyIndex,
 		CreateTime: s.CreateTime, ModifyTime: s.ModifyTime,
 	}
-	total, byTask := resources(a.Group.Resources), make(map[string]*api.Resources, len(a.Group.Tasks))
+	total, byTask := resources(a.Claim().Resources), make(map[string]*api.Resources, len(a.Group.Tasks))
 	total.Networks = s.AllocatedResources.Shared.Networks
-	for _, t := range a.Group.Tasks {
-		byTask[t.Name] = resources(model.Resources{CPU: t.CPU, MemoryMB: t.MemoryMB})
+	for name, t := range s.AllocatedResources.Tasks {
+		byTask[name] = resources(model.Resources{CPU: t.Cpu.CpuShares, MemoryMB: t.Memory.MemoryMB})
+		byTask[name].Cores, byTask[name].MemoryMaxMB = new(a.Group.Task(name).Cores), new(int(t.Memory.MemoryMaxMB))
 	}
 	out.Resources, out.TaskResources = total, byTask //nolint:staticcheck // deprecated, but Nomad's CLI panics without them
 	if a.Stop == model.StopMigrated {
 		out.DesiredTransition.Migrate = new(true)
 	}
+	if a.Hurried {
+		out.DesiredTransition.NoShutdownDelay = new(true)
+	}
 	return out, nil
+}
+
+func deploymentStatus(a *model.Allocation) *api.AllocDeploymentStatus {
+	judged := a.Health == model.Healthy || a.Health == model.Unhealthy
+	if !judged && !a.Canary {
+		return nil
+	}
+	out := &api.AllocDeploymentStatus{Canary: a.Canary, ModifyIndex: a.ModifyIndex}
+	if judged {
+		out.Healthy = new(a.Health == model.Healthy)
+	}
+	return out
 }
 
 var purgedNode = new(model.NodeInfo)
@@ -95,33 +111,6 @@ func (v *View) nodeInfo(id model.ID) *model.NodeInfo {
 		return node.Info
 	}
 	return purgedNode
-}
-
-func allocated(a *model.Allocation, address string) *api.AllocatedResources {
-	out := &api.AllocatedResources{
-		Tasks:  make(map[string]*api.AllocatedTaskResources, len(a.Group.Tasks)),
-		Shared: api.AllocatedSharedResources{DiskMB: a.Group.Resources.DiskMB},
-	}
-	for _, t := range a.Group.Tasks {
-		out.Tasks[t.Name] = &api.AllocatedTaskResources{
-			Cpu: api.AllocatedCpuResources{CpuShares: t.CPU}, Memory: api.AllocatedMemoryResources{MemoryMB: t.MemoryMB},
-		}
-	}
-	if len(a.Ports) == 0 {
-		return out
-	}
-	network := &api.NetworkResource{Mode: "host", IP: address}
-	out.Shared.Networks = []*api.NetworkResource{network}
-	for i, asked := range a.Group.Ports {
-		port := api.Port{Label: asked.Label, Value: int(a.Ports[i]), To: int(asked.To)}
-		out.Shared.Ports = append(out.Shared.Ports, api.PortMapping{Label: port.Label, Value: port.Value, To: port.To, HostIP: address})
-		if asked.Static != 0 {
-			network.ReservedPorts = append(network.ReservedPorts, port)
-		} else {
-			network.DynamicPorts = append(network.DynamicPorts, port)
-		}
-	}
-	return out
 }
 
 func reschedules(attempts []model.Attempt) *api.RescheduleTracker {
