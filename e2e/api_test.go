@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -115,6 +116,9 @@ var interpolation = regexp.MustCompile(`[$%]\{`)
 func (j job) file(a *agent) string {
 	if j.kind == "" {
 		j.kind = "service"
+	}
+	if j.kind == "service" && !strings.Contains(j.inJob+j.inGroup, "update") {
+		j.inJob += "\n" + `update { min_healthy_time = "0s" }` // or `job run` would follow its deployment for 10s
 	}
 	if j.script == "" {
 		j.script = "exec sleep 600"

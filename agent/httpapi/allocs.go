@@ -38,11 +38,6 @@ func theAlloc(c *call) (*model.Allocation, mark, error) {
 
 func showAlloc(c *call, a *model.Allocation) (*api.Allocation, error) { return c.view.Alloc(a) }
 
-// A job with a check is refused, so no allocation has a result of one.
-func noChecks(*call, *model.Allocation) (api.AllocCheckStatuses, error) {
-	return api.AllocCheckStatuses{}, nil
-}
-
 func stopAlloc(c *call) (*written, error) {
 	a, _, err := theAlloc(c)
 	if err != nil {

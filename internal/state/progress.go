@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"drover/internal/model"
+	"drover/namespace"
 )
 
 // Why deployments end, in the words that Nomad's tools look for.
@@ -22,6 +23,13 @@ const (
 
 // settleDeployments brings deployments in step with what the entry did to jobs and allocations.
 func (db *db) settleDeployments() {
+	if slices.ContainsFunc(db.changes.Namespaces, func(c Change[namespace.Namespace]) bool { return c.New == nil }) {
+		for _, d := range slices.Collect(db.deploymentIDs.all()) {
+			if db.Namespace(d.Job.Namespace) == nil {
+				db.putDeployment(d, nil)
+			}
+		}
+	}
 	for _, c := range db.changes.Jobs {
 		if c.Old != nil && (c.New == nil || c.New.Job != c.Old.Job) {
 			db.cancelDeployment(c.Old.Job, c.New == nil || c.New.Job.Stop)

@@ -36,14 +36,15 @@ type Event struct {
 
 // Payload holds the object as the change left it, or as it was when deleted.
 type Payload struct {
-	Job        *api.Job        `json:",omitempty"`
-	Allocation *api.Allocation `json:",omitempty"`
-	Evaluation *api.Evaluation `json:",omitempty"`
-	Deployment *api.Deployment `json:",omitempty"`
-	Node       *rest.Node      `json:",omitempty"`
-	NodePool   *api.NodePool   `json:",omitempty"`
-	Namespace  *rest.Namespace `json:",omitempty"`
-	Deleted    bool            `json:",omitempty"`
+	Job        *api.Job           `json:",omitempty"`
+	Allocation *api.Allocation    `json:",omitempty"`
+	Evaluation *api.Evaluation    `json:",omitempty"`
+	Deployment *api.Deployment    `json:",omitempty"`
+	Service    *rest.Registration `json:",omitempty"`
+	Node       *rest.Node         `json:",omitempty"`
+	NodePool   *api.NodePool      `json:",omitempty"`
+	Namespace  *rest.Namespace    `json:",omitempty"`
+	Deleted    bool               `json:",omitempty"`
 }
 
 // Render fills in the Payload, which is most of an event's cost.
@@ -68,7 +69,7 @@ func (b Batch) Events() iter.Seq[*Event] {
 			}
 			more := tell(entry.Namespaces, t.namespace, emit) && tell(entry.Pools, t.pool, emit) && tell(entry.Nodes, t.node, emit) &&
 				tell(entry.Jobs, t.job, emit) && tell(entry.Evals, t.eval, emit) &&
-				tell(entry.Deployments, t.deployment, emit) && tell(entry.Allocs, t.alloc, emit)
+				tell(entry.Deployments, t.deployment, emit) && tell(entry.Allocs, t.alloc, emit) && t.services(entry.Allocs, emit)
 			if !more {
 				return
 			}
@@ -127,6 +128,25 @@ func (t teller) alloc(c state.Change[model.Allocation]) *Event {
 		return Payload{Allocation: out}, err
 	}
 	return e
+}
+
+// services tells what changes to allocations did to the catalogue, which leaves out what fails its checks.
+func (t teller) services(changes []state.Change[model.Allocation], emit func(*Event) bool) bool {
+	for _, c := range changes {
+		put, removed := state.ServiceChanges(c.Old, c.New)
+		for i, r := range slices.Concat(removed, put) {
+			job := r.Alloc.Job
+			e := &Event{Topic: api.TopicService, Type: "ServiceRegistration", Key: r.ID(), Owner: job.Namespace, FilterKeys: []string{job.ID, r.Name}}
+			if i < len(removed) || !r.Passing {
+				e.Type = "ServiceDeregistration"
+			}
+			e.render = func() (Payload, error) { return Payload{Service: t.Registration(r)}, nil }
+			if !emit(e) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // filterKeys lets a reader ask for all that belongs to a job or a deployment.

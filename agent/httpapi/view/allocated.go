@@ -19,7 +19,7 @@ func allocated(a *model.Allocation, node *model.NodeInfo) *api.AllocatedResource
 			cpu = a.Hardware.CPU * int64(len(cores)) / int64(len(a.Hardware.Cores))
 		}
 		out.Tasks[t.Name] = &api.AllocatedTaskResources{
-			Cpu:     api.AllocatedCpuResources{CpuShares: cpu},
+			Cpu:     api.AllocatedCpuResources{CpuShares: cpu, ReservedCores: cores},
 			Memory:  api.AllocatedMemoryResources{MemoryMB: t.MemoryMB, MemoryMaxMB: t.MemoryMaxMB},
 			Devices: allocatedGPUs(gpus, node),
 		}
