@@ -77,9 +77,6 @@ type Config struct {
 	GCMaxAllocs        int
 	GCDiskUsagePercent float64
 
-	// SurveyInterval is how often the node looks again at its drivers and network modes.
-	SurveyInterval time.Duration
-
 	// StopTasksOnClose makes Run stop the tasks before it returns.
 	StopTasksOnClose bool
 	Logger           *slog.Logger
@@ -94,7 +91,6 @@ func (c *Config) complete() (err error) {
 	c.DynamicPorts = cmp.Or(c.DynamicPorts, model.PortRange{First: 20000, Last: 32000})
 	c.MaxKillTimeout = cmp.Or(c.MaxKillTimeout, 30*time.Second)
 	c.GCInterval = cmp.Or(c.GCInterval, time.Minute)
-	c.SurveyInterval = cmp.Or(c.SurveyInterval, 30*time.Second)
 	c.GCMaxAllocs = cmp.Or(c.GCMaxAllocs, 50)
 	c.GCDiskUsagePercent = cmp.Or(c.GCDiskUsagePercent, 80)
 	c.Logger = cmp.Or(c.Logger, slog.Default())

@@ -2,13 +2,17 @@ package client_test
 
 import (
 	"errors"
+	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"drover/client"
+	"drover/client/fingerprint"
 	"drover/client/localstate"
 	"drover/internal/model"
 )
@@ -98,11 +102,13 @@ func TestRestartDelaySurvivesTheAgent(t *testing.T) {
 func TestSetupErrors(t *testing.T) {
 	h := newHarness(t).start()
 	for want, change := range map[string]func(*client.Config){
-		"another agent is using": func(c *client.Config) { c.StateDir = h.config.StateDir },
-		"no server to contact":   func(c *client.Config) { c.Servers = nil },
-		"host:port":              func(c *client.Config) { c.Servers = []string{"localhost"} },
-		"network_interface":      func(c *client.Config) { c.NetworkInterface = "nothing0" },
-		"client.reserved":        func(c *client.Config) { c.Reserved.MemoryMB = 1001 },
+		"another agent is using":  func(c *client.Config) { c.StateDir = h.config.StateDir },
+		"no server to contact":    func(c *client.Config) { c.Servers = nil },
+		"host:port":               func(c *client.Config) { c.Servers = []string{"localhost"} },
+		"network_interface":       func(c *client.Config) { c.NetworkInterface = "nothing0" },
+		"client.reservable_cores": func(c *client.Config) { c.ReservableCores = []uint16{60000} },
+		"client.host_volume":      func(c *client.Config) { c.HostVolumes = map[string]model.HostVolume{"v": {Path: "/nothing"}} },
+		"client.reserved":         func(c *client.Config) { c.Reserved.MemoryMB = 1001 },
 	} {
 		config := h.config
 		config.StateDir = t.TempDir()
@@ -118,5 +124,24 @@ func TestSetupErrors(t *testing.T) {
 	h.check(err)
 	if _, refused := errors.AsType[*client.RefusedError](stray.Run(t.Context())); !refused {
 		t.Error("a client with no identity and no token was not refused")
+	}
+}
+
+func TestWhatTheNodeOffers(t *testing.T) {
+	h := newHarness(t)
+	usable, err := fingerprint.UsableCores()
+	h.check(err)
+	h.config.ReservedCores, h.config.DeniedDrivers = usable[:1], []string{model.RawExecDriver}
+	h.config.HostNetworks = map[string]client.HostNetwork{
+		"near": {CIDR: netip.MustParsePrefix("127.0.0.0/8")}, "far": {CIDR: netip.MustParsePrefix("192.0.2.0/31"), Interface: "lo"},
+	}
+	denied := batch("true")
+	h.start(denied).Await(denied, model.AllocFailed)
+	info := h.Hello.Info
+	if _, offered := info.Drivers[model.RawExecDriver]; offered || !maps.Equal(info.HostNetworks, map[string]string{"near": "127.0.0.1"}) {
+		t.Errorf("the node offers drivers %v and networks %v", info.Drivers, info.HostNetworks)
+	}
+	if cores := slices.Concat(info.NUMA...); len(cores) != len(usable)-1 || info.Total.Cores != int64(len(cores)) || slices.Contains(cores, usable[0]) {
+		t.Errorf("of cores %v the node offers %v, and counts %d", usable, cores, info.Total.Cores)
 	}
 }

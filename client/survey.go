@@ -10,6 +10,8 @@ import (
 	"drover/internal/model"
 )
 
+const surveyInterval = 30 * time.Second
+
 // describer is a driver that has more to say, under "driver.", as of its last Fingerprint.
 type describer interface{ Attributes() map[string]string }
 
@@ -49,7 +51,7 @@ func (c *Client) survey() func(*model.NodeInfo) {
 }
 
 func (c *Client) keepSurveying(ctx context.Context) {
-	for ticks := time.Tick(c.config.SurveyInterval); ; {
+	for ticks := time.Tick(surveyInterval); ; {
 		select {
 		case <-ticks:
 			c.self.revise(c.survey(), c.session.SetInfo)

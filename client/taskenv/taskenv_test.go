@@ -53,7 +53,7 @@ func TestIsolatedOnABridge(t *testing.T) {
 		Node: model.NodeFacts{NodeInfo: &model.NodeInfo{
 			Address: "127.0.0.1", HostNetworks: map[string]string{"private": "127.0.0.2"}, Meta: map[string]string{"net": "private"},
 		}},
-		Inherited: map[string]string{"HOME": "/root"}, Isolated: true, Address: "172.26.64.2", Ports: []uint16{20000},
+		ID: model.ID{1}, Inherited: map[string]string{"HOME": "/root"}, Isolated: true, Address: "172.26.64.2", Ports: []uint16{20000},
 		Hardware: &model.Hardware{Cores: []uint16{0, 2, 3, 7}, CPU: 4000},
 		Job:      &model.Job{Groups: []*model.Group{group}, Launch: &model.Launch{Parent: "report"}},
 	}, task, map[string]string{"A": "rendered"})
