@@ -57,8 +57,9 @@ func commands() []*cli.Command {
 	return []*cli.Command{
 		group("job", "Run, inspect and stop jobs",
 			jobRun(), jobPlan(), jobValidate(), jobStatus(), jobInspect(), jobAllocs(), jobStop(), jobInit(),
-			jobDeployments(), jobPromote(), jobAction()),
-		deploymentGroup(), serviceGroup(), varGroup(),
+			jobDeployments(), jobPromote(), jobAction(), jobHistory(), jobRevert(), jobStart(), jobTagGroup(),
+			jobScale(), jobScalingEvents(), jobRestart(), jobEval(), jobDispatch(), jobPeriodicGroup()),
+		deploymentGroup(), scalingGroup(), serviceGroup(), varGroup(),
 		group("alloc", "Inspect and control allocations",
 			allocStatus(), allocLogs(), allocFS(), allocStop(), allocRestart(), allocSignal(), allocExec(), allocChecks()),
 		group("eval", "Inspect the scheduler's evaluations", evalList(), evalStatus()),

@@ -32,7 +32,7 @@ func evalPriorityFlag() cli.Flag {
 }
 
 func runJob(c *call) error {
-	job, err := c.readJob()
+	job, submission, err := c.readSubmission()
 	if err != nil {
 		return err
 	}
@@ -46,17 +46,26 @@ func runJob(c *call) error {
 		PreserveCounts:    c.Bool("preserve-counts"),
 		PreserveResources: c.Bool("preserve-resources"),
 		EvalPriority:      c.Int("eval-priority"),
+		Submission:        submission,
 	}, c.write())
 	if err != nil {
 		return err
 	}
 	c.warn(submitted.Warnings)
-	if !c.Bool("detach") {
+	return c.afterSubmit(job, submitted)
+}
+
+// afterSubmit follows a new version of a job, if there is anything to follow and -detach is not set.
+func (c *call) afterSubmit(job *api.Job, submitted *api.JobRegisterResponse) error {
+	if !c.Bool("detach") && !isPattern(job) {
 		return c.followJob(value(job.ID), submitted)
 	}
 	c.out.Line("Job registration successful")
 	if submitted.EvalID != "" {
 		c.out.Line("Evaluation ID: %s", submitted.EvalID)
+	}
+	if next := nextLaunch(job); next != "" {
+		c.out.Line("Approximate next launch time: %s", next)
 	}
 	return nil
 }
@@ -139,7 +148,9 @@ func stopJobs(c *call) error {
 		if err := c.monitorEval(evalID); err != nil {
 			return err
 		}
-		if !c.Bool("detach") {
+		if evalID == "" && !c.Bool("detach") {
+			c.step("Job %q is stopped; the jobs that it has launched go on", job.ID)
+		} else if !c.Bool("detach") {
 			c.step("Job %q is stopped; its tasks have their kill_timeout to exit", job.ID)
 		}
 	}

@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -45,13 +46,23 @@ func (c *call) listJobs(list func(*api.QueryOptions) ([]*api.JobListStub, *api.Q
 			header = "ID|Namespace|Type|Priority|Status|Submit Date"
 		}
 		c.out.Table(header, printer.Rows(jobs, func(j *api.JobListStub) row {
-			cells := row{j.ID, j.Type, j.Priority, statusOfJob(j.Status, j.Stop), timestamp(time.Unix(0, j.SubmitTime))}
+			cells := row{j.ID, typeOfJob(j), j.Priority, statusOfJob(j.Status, j.Stop), timestamp(time.Unix(0, j.SubmitTime))}
 			if everywhere {
 				return slices.Insert(cells, 1, any(j.Namespace))
 			}
 			return cells
 		}))
 	})
+}
+
+func typeOfJob(j *api.JobListStub) string {
+	switch {
+	case j.ParameterizedJob:
+		return j.Type + "/parameterized"
+	case j.Periodic:
+		return j.Type + "/periodic"
+	}
+	return j.Type
 }
 
 func statusOfJob(status string, stopped bool) string {
@@ -66,6 +77,7 @@ type jobReport struct {
 	Summary     *api.JobSummary
 	Allocations []*api.AllocationListStub
 	Evaluations []*api.Evaluation
+	Children    []*api.JobListStub `json:",omitempty"`
 }
 
 func (c *call) showJob(prefix string) error {
@@ -94,9 +106,17 @@ func (c *call) showJob(prefix string) error {
 	if r.Allocations, _, err = c.api.Jobs().Allocations(id, c.Bool("all-allocs"), c.query()); err != nil {
 		return err
 	}
+	if isPattern(job) {
+		if r.Children, err = c.children(id); err != nil {
+			return err
+		}
+	}
 	return c.show([]jobReport{r}, func() { // a list, as Nomad's is
-		c.printJob(job)
-		c.printJobReport(r)
+		if c.printJob(job); isPattern(job) {
+			c.printPattern(job, r)
+		} else {
+			c.printJobReport(r)
+		}
 	})
 }
 
@@ -109,7 +129,7 @@ func (c *call) onlyForLists() error {
 }
 
 func (c *call) printJob(job *api.Job) {
-	c.out.Pairs([]row{
+	rows := []row{
 		{"ID", value(job.ID)},
 		{"Name", value(job.Name)},
 		{"Submit Date", timestamp(time.Unix(0, value(job.SubmitTime)))},
@@ -121,7 +141,16 @@ func (c *call) printJob(job *api.Job) {
 		{"Status", statusOfJob(value(job.Status), value(job.Stop))},
 		{"Periodic", job.IsPeriodic()},
 		{"Parameterized", job.IsParameterized()},
-	})
+	}
+	for _, extra := range [][2]string{
+		{"Next Periodic Launch", nextLaunch(job)}, {"Description", value(job.StatusDescription)},
+		{"Parent ID", value(job.ParentID)}, {"Idempotency Token", value(job.DispatchIdempotencyToken)},
+	} {
+		if extra[1] != "" {
+			rows = append(rows, row{extra[0], extra[1]})
+		}
+	}
+	c.out.Pairs(rows)
 }
 
 func (c *call) printJobReport(r jobReport) {
@@ -180,11 +209,17 @@ func jobInspect() *cli.Command {
 		name:  "inspect",
 		args:  "JOB",
 		usage: "Print a job as the servers have it",
-		flags: formatFlags(numberFlag("version", 0, "print version `N` instead of the latest")),
+		flags: formatFlags(numberFlag("version", 0, "print version `N` instead of the latest"),
+			boolFlag("hcl", "print the file that was submitted"),
+			boolFlag("with-vars", "with -hcl, also print its variables, on standard error")),
+		conflicts: []string{"hcl with-vars: json t"},
 		run: func(c *call) error {
 			job, err := c.jobVersion(c.arg(0))
 			if err != nil {
 				return err
+			}
+			if c.given("hcl", "with-vars") != "" {
+				return c.printSubmission(job)
 			}
 			if c.formatted() {
 				return c.document(job)
@@ -192,6 +227,25 @@ func jobInspect() *cli.Command {
 			return c.document(struct{ Job *api.Job }{job})
 		},
 	}.command()
+}
+
+func (c *call) printSubmission(job *api.Job) error {
+	s, _, err := c.api.Jobs().Submission(value(job.ID), int(value(job.Version)), c.query())
+	if hasStatus(err, http.StatusNotFound) {
+		return fmt.Errorf("version %d of job %q came with no file; leave out -hcl to get JSON", value(job.Version), value(job.ID))
+	} else if err != nil {
+		return err
+	}
+	if c.Bool("with-vars") {
+		for name, text := range sorted(s.VariableFlags) {
+			c.notes.Line("-var %s", shellWord(name+"="+text))
+		}
+		if s.Variables != "" {
+			c.notes.Line("%s", s.Variables)
+		}
+	}
+	c.out.Line("%s", strings.TrimSuffix(s.Source, "\n"))
+	return nil
 }
 
 func (c *call) jobVersion(prefix string) (*api.Job, error) {

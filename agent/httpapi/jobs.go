@@ -7,9 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"drover/internal/jobdiff"
 	"drover/internal/model"
-	"drover/internal/refusal"
 	"drover/internal/state"
 	"drover/namespace"
 )
@@ -51,34 +49,19 @@ func showSummary(c *call, record *state.JobRecord) (*api.JobSummary, error) {
 	return c.view.Summary(record), nil
 }
 
-func showScale(c *call, record *state.JobRecord) (*api.JobScaleStatusResponse, error) {
-	return c.view.Scale(record), nil
+// jobAction is an item of a job's list of actions.
+type jobAction struct {
+	api.Action
+	TaskName, TaskGroupName string
 }
 
-func showVersions(c *call, record *state.JobRecord) (*api.JobVersionsResponse, error) {
-	if c.params.Get("diff_tag") != "" {
-		return nil, refusal.Invalid.Errorf("diff_tag is not supported by Drover, which does not tag versions: use diff_version")
-	}
-	out := new(api.JobVersionsResponse)
-	for _, version := range record.Versions() {
-		job, err := c.view.Job(version)
-		if err != nil {
-			return nil, err
-		}
-		out.Versions = append(out.Versions, job)
-	}
-	if c.params.Get("diff_version") != "" {
-		wanted := c.params.number("diff_version")
-		base := slices.IndexFunc(out.Versions, func(job *api.Job) bool { return *job.Version == wanted })
-		if base < 0 {
-			return nil, refusal.NotFound.Errorf("version %d of the job not found", wanted)
-		}
-		for _, job := range out.Versions {
-			out.Diffs = append(out.Diffs, jobdiff.Diff(out.Versions[base], job))
-		}
-	} else if c.params.flag("diffs") {
-		for i, older := range out.Versions[1:] {
-			out.Diffs = append(out.Diffs, jobdiff.Diff(older, out.Versions[i]))
+func listActions(_ *call, record *state.JobRecord) ([]jobAction, error) {
+	out := []jobAction{}
+	for _, g := range record.Job.Groups {
+		for _, t := range g.Tasks {
+			for _, a := range t.Actions {
+				out = append(out, jobAction{api.Action(a), t.Name, g.Name})
+			}
 		}
 	}
 	return out, nil
@@ -171,7 +154,11 @@ func membersOf[Row any](jobs runs, of func(*model.Job) iter.Seq[*Row], id func(*
 	if len(jobs) == 1 {
 		return of(jobs[0])
 	}
-	return slices.Values(slices.SortedFunc(each(slices.Values(jobs), of), func(a, b *Row) int {
+	return sortedByID(each(slices.Values(jobs), of), id)
+}
+
+func sortedByID[Row any](rows iter.Seq[*Row], id func(*Row) model.ID) iter.Seq[*Row] {
+	return slices.Values(slices.SortedFunc(rows, func(a, b *Row) int {
 		x, y := id(a), id(b)
 		return slices.Compare(x[:], y[:])
 	}))

@@ -10,7 +10,7 @@ import (
 // routes is the whole API. A route is answered by the leader unless it says otherwise.
 func routes() []route {
 	return slices.Concat(jobRoutes(), deploymentRoutes(), serviceRoutes(), secretRoutes(), execRoutes(), schedulingRoutes(),
-		nodeRoutes(), tenancyRoutes(), aclRoutes(), loginRoutes(), clientRoutes(), clusterRoutes())
+		nodeRoutes(), tenancyRoutes(), aclRoutes(), loginRoutes(), clientRoutes(), clusterRoutes(), bareJobRoutes())
 }
 
 func jobRoutes() []route {
@@ -19,15 +19,33 @@ func jobRoutes() []route {
 		send("PUT /v1/jobs", acl.RegisterJob, registerJob),
 		send("PUT /v1/jobs/parse", acl.ParseJob, parseJob).or(acl.SubmitJob).on(anyServer),
 		send("PUT /v1/validate/job", acl.ReadJob, validateJob),
-		read("GET /v1/job/{id}", acl.ReadJob, theJob, showJob),
-		send("PUT /v1/job/{id}", acl.RegisterJob, registerJob),
-		do("DELETE /v1/job/{id}", acl.DeregisterJob, stopJob).or(acl.PurgeJob),
-		send("PUT /v1/job/{id}/plan", acl.PlanJob, planJob),
-		read("GET /v1/job/{id}/summary", acl.ReadJob, theJobsActivity, showSummary),
-		read("GET /v1/job/{id}/scale", acl.ReadJob, theJobsActivity, showScale),
-		read("GET /v1/job/{id}/versions", acl.ReadJob, theJob, showVersions),
-		list("GET /v1/job/{id}/allocations", acl.ReadJob, theJobsRuns, listJobAllocs),
-		list("GET /v1/job/{id}/evaluations", acl.ReadJob, theJobsRuns, listJobEvals),
+		send("PUT /v1/job/{id...}/plan", acl.PlanJob, planJob),
+		read("GET /v1/job/{id...}/summary", acl.ReadJob, theJobsActivity, showSummary),
+		read("GET /v1/job/{id...}/versions", acl.ReadJob, theJob, showVersions),
+		read("GET /v1/job/{id...}/submission", acl.ReadJob, theJob, showSubmission),
+		read("GET /v1/job/{id...}/actions", acl.ReadJob, theJob, listActions),
+		list("GET /v1/job/{id...}/allocations", acl.ReadJob, theJobsRuns, listJobAllocs),
+		list("GET /v1/job/{id...}/evaluations", acl.ReadJob, theJobsRuns, listJobEvals),
+		send("PUT /v1/job/{id...}/evaluate", acl.EvaluateJob, evaluateJob),
+		send("PUT /v1/job/{id...}/revert", acl.RevertJob, revertJob),
+		send("PUT /v1/job/{id...}/stable", acl.StableJob, markStable),
+		send("PUT /v1/job/{version...}/tag", acl.TagJobVersion, tagVersion),
+		do("DELETE /v1/job/{version...}/tag", acl.TagJobVersion, untagVersion),
+		send("PUT /v1/job/{id...}/dispatch", acl.DispatchJob, dispatchJob),
+		do("PUT /v1/job/{id...}/periodic/force", acl.ForcePeriodicJob, forcePeriodic).or(acl.DispatchJob),
+		read("GET /v1/job/{id...}/scale", acl.ReadJob, theJobsActivity, showScale).or(acl.ReadJobScaling),
+		send("PUT /v1/job/{id...}/scale", acl.ScaleJob, scaleJob).or(acl.SubmitJob),
+		list("GET /v1/scaling/policies", acl.ListScalingPolicies, table(state.Jobs), listScalingPolicies).or(acl.ReadJob),
+		read("GET /v1/scaling/policy/{id}", acl.ReadScalingPolicy, theScaledGroup, showScalingPolicy).or(acl.ReadJob),
+	}
+}
+
+// bareJobRoutes match whatever follows /v1/job/, so they come after every other route of a job.
+func bareJobRoutes() []route {
+	return []route{
+		read("GET /v1/job/{id...}", acl.ReadJob, theJob, showJob),
+		send("PUT /v1/job/{id...}", acl.RegisterJob, registerJob),
+		do("DELETE /v1/job/{id...}", acl.DeregisterJob, stopJob).or(acl.PurgeJob),
 	}
 }
 

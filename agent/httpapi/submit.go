@@ -75,14 +75,15 @@ type written struct {
 	Warnings        string
 }
 
-// schedule commits a command that makes an evaluation.
+// schedule commits a command that may make an evaluation.
 func (c *call) schedule(tenant model.NamespaceID, command state.Command, eval model.ID) (*written, error) {
 	index, err := c.apply(tenant, command)
 	if err != nil {
 		return nil, err
 	}
-	out := &written{EvalID: eval.String(), EvalCreateIndex: index, JobModifyIndex: index, Index: index}
-	if e := c.state.Eval(eval); e != nil {
+	out := &written{JobModifyIndex: index, Index: index}
+	if e := c.state.Eval(eval); e != nil { // a pattern for children gets none
+		out.EvalID, out.EvalCreateIndex = eval.String(), index
 		out.JobModifyIndex = e.JobModifyIndex // older, if the job was no different
 	}
 	return out, nil
@@ -113,11 +114,17 @@ func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
 	if err := command.Check(c.state); err != nil { // a refusal need not cost a log entry
 		return nil, err
 	}
+	submission, tooLarge := submissionOf(in.Submission)
+	command.Submission = submission
 	out, err := c.schedule(opts.Namespace, command, command.Eval)
-	if err == nil {
-		out.Warnings = joinWarnings(warnings)
+	if err != nil {
+		return nil, err
 	}
-	return out, err
+	if record := c.state.Job(command.Job.JobKey); record != nil && out.EvalID == "" {
+		out.JobModifyIndex = min(out.JobModifyIndex, record.Job.ModifyIndex)
+	}
+	out.Warnings = joinWarnings(append(warnings, tooLarge...))
+	return out, nil
 }
 
 // preserve copies into a submitted job what it asks to keep of the current version.

@@ -53,7 +53,10 @@ func newVictim(t *testing.T) *victim {
 	v := &victim{root: root, admin: root.delegate("eng/ml2"), ids: map[string]string{"NODE": root.simulateIn("zzpool", 1)[0]}}
 	a := v.admin
 	a.ok("PUT /v1/namespaces/move?namespace=eng/ml2/zzold", rest.MoveRequest{To: "eng/ml2/zzchild"})
-	v.ids["EVAL"] = a.run("eng/ml2", job("zzjob", 1)).EvalID
+	v.ids["EVAL"] = a.run("eng/ml2", scalable("zzjob", 1)).EvalID
+	v.ids["SCALING"] = a.ids("/v1/scaling/policies?namespace=eng/ml2")[0]
+	a.ok("PUT /v1/jobs?namespace=eng/ml2", api.JobRegisterRequest{Job: parameterized("zzrender"), Submission: &api.JobSubmission{Source: "zzfile"}})
+	a.ok("PUT /v1/jobs?namespace=eng/ml2", submit(periodic("zzrare", leapDay)))
 	v.ids["ALLOC"] = a.ids("/v1/allocations?namespace=eng/ml2")[0]
 	v.ids["TOKEN"] = a.holding("", "eng/ml2/zzpolicy", rule("eng/ml2", "read")).accessor()
 	v.ids["ADMIN"], v.ids["SECRET"] = a.accessor(), a.token
@@ -103,6 +106,7 @@ func (v *victim) probes() (all []probe) {
 		"acl/policy/eng/ml2/zzpolicy", "acl/role/$ROLE", "acl/role/name/eng/ml2/zzrole", "acl/token/$TOKEN",
 		"acl/explain"+in+"&capability=read-job&accessor=$TOKEN", "acl/auth-method/eng/ml2/zzmethod", "acl/binding-rule/$RULE",
 		"agent/self", "agent/members", "operator/raft/configuration", "operator/snapshot")
+	add(probe{}, "GET", "job/zzrender/submission"+in, "job/zzjob/actions"+in, "scaling/policies"+in, "scaling/policy/$SCALING")
 	all = append(all, probe{request: "GET /debug/pprof/goroutine"})
 	add(probe{ends: `"Servers"`}, "GET", "operator/autopilot/health")
 
@@ -126,6 +130,10 @@ func (v *victim) probes() (all []probe) {
 	add(probe{shared: true}, "PUT", "acl/token/onetime")
 	put(api.JobsParseRequest{JobHCL: `job "zzjob" {}`}, "jobs/parse"+in)
 	put(map[string]any{"Job": job("zzjob", 2)}, "validate/job"+in, "job/zzjob/plan"+in, "jobs"+in, "job/zzjob"+in)
+	put(nil, "job/zzjob/evaluate"+in, "job/zzjob/stable"+in, "job/zzjob/versions/zztag/tag"+in, "job/zzjob/revert"+in, "job/zzrare/periodic/force"+in)
+	put(`{"Target": {"Group": "main"}, "Count": 2}`, "job/zzjob/scale"+in)
+	put(aScene, "job/zzrender/dispatch"+in)
+	add(probe{}, "DELETE", "job/zzjob/versions/zztag/tag"+in)
 	put(`{"Name": "eng/ml2/zznew"}`, "namespace", "namespace/eng/ml2/zznew")
 	put(`{"To": "eng/ml2/zzmoved"}`, "namespaces/move?namespace=eng/ml2/zznew")
 	put(`{"Name": "zzpool"}`, "node/pools", "node/pool/zzpool")
@@ -188,7 +196,7 @@ func (v *victim) leaks(p probe, got answer) (found []string) {
 func (v *victim) versions() (indexes []uint64) {
 	s := v.root.server.State().Snapshot()
 	for _, table := range []state.Table{
-		state.Namespaces, state.Pools, state.Nodes, state.Evals, state.JoinTokens,
+		state.Namespaces, state.Pools, state.Nodes, state.Jobs, state.Evals, state.JoinTokens,
 		state.Tokens, state.Policies, state.Roles, state.AuthMethods, state.BindingRules,
 	} {
 		indexes = append(indexes, s.TableIndex(table))

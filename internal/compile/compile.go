@@ -73,7 +73,7 @@ func (at place) job(job *api.Job) *model.Job {
 		Gang:        *job.AllAtOnce,
 	}
 	out.Periodic = at.periodic(out.Type, job.Periodic)
-	out.Parameterized = at.parameterized(out.Type, job.ParameterizedJob)
+	out.Parameterized = at.parameterized(out.Type, job)
 	if out.Gang && out.Type.PerNode() {
 		at.refusef("all_at_once is not allowed in a %s job, which starts on each node by itself", out.Type)
 	}

@@ -63,13 +63,15 @@ func repeat(n int, format string) string {
 func TestDefaults(t *testing.T) {
 	got := mustCompile(t, edit{job: `"Priority":0,"NodePool":"","Region":"global","Namespace":"other"`})
 	rollout := model.Rollout{MaxParallel: 1, MinHealthyTime: 10 * time.Second, HealthyDeadline: 5 * time.Minute}
+	update := rollout
+	update.ProgressDeadline = 10 * time.Minute
 	want := &model.Job{
 		JobKey: model.JobKey{Namespace: 7, ID: "web"}, Name: "web", Type: model.Service, Priority: 50,
 		Pool: model.DefaultPool, Datacenters: []string{"*"}, Source: got.Source,
 		Groups: []*model.Group{{
 			Name: "g", Count: 1, Resources: model.Resources{CPU: 100, MemoryMB: 300, DiskMB: 300},
 			Reschedule: model.Reschedule{Unlimited: true, Delay: 30 * time.Second, Function: model.DelayExponential, MaxDelay: time.Hour},
-			Update:     rollout, Migrate: rollout, Disconnect: model.Disconnect{Keep: model.KeepBestScore},
+			Update:     update, Migrate: rollout, Disconnect: model.Disconnect{Keep: model.KeepBestScore},
 			Digest: got.Groups[0].Digest,
 			Tasks: []*model.Task{{
 				Name: "t", Driver: "raw_exec", RawExec: &model.RawExec{Command: "true"}, CPU: 100, MemoryMB: 300,
@@ -85,6 +87,7 @@ func TestDefaults(t *testing.T) {
 
 func TestValues(t *testing.T) {
 	const second = "000000000"
+	pace := func(r model.Rollout) any { return []any{r.MaxParallel, r.MinHealthyTime, r.HealthyDeadline} }
 	for _, c := range []struct {
 		edit edit
 		part func(*model.Group) any
@@ -108,17 +111,17 @@ func TestValues(t *testing.T) {
 				group: `"Networks":[{"DynamicPorts":[{"Label":"a","To":-1},{"Label":"b","Value":80,"To":8080}]}]`,
 				task:  `"Resources":{"Networks":[{"DynamicPorts":[{"Label":"c"}]}]}`,
 			},
-			func(g *model.Group) any { return g.Ports }, "[{b 80 8080 } {a 0 0 } {c 0 0 t}]",
+			func(g *model.Group) any { return g.Ports }, "[{b 80 8080  } {a 0 0  } {c 0 0 t }]",
 		},
 		{
 			edit{config: `"args":["x",1000000,1.5,true],"oom_score_adj":"5","work_dir":"${NOMAD_TASK_DIR}"`},
 			func(g *model.Group) any { return *g.Tasks[0].RawExec }, "{true [x 1000000 1.5 true] ${NOMAD_TASK_DIR} [] 5}",
 		},
 		{edit{task: `"KillSignal":"sighup"`}, func(g *model.Group) any { return g.Tasks[0].KillSignal }, "SIGHUP"},
-		{edit{job: `"Type":"batch"`}, func(g *model.Group) any { return []any{g.Update, g.Migrate} }, "[{0 0s 0s} {0 0s 0s}]"},
-		{edit{job: `"Update":{"MaxParallel":0}`}, func(g *model.Group) any { return g.Update }, "{0 10s 5m0s}"},
-		{edit{job: `"Type":"system","Update":{"Stagger":20` + second + `}`}, func(g *model.Group) any { return g.Update }, "{1 20s 5m0s}"},
-		{edit{job: `"Type":"system","Update":{"Stagger":600` + second + `}`}, func(g *model.Group) any { return g.Update }, "{1 10m0s 15m0s}"},
+		{edit{job: `"Type":"batch"`}, func(g *model.Group) any { return []any{pace(g.Update), pace(g.Migrate)} }, "[[0 0s 0s] [0 0s 0s]]"},
+		{edit{job: `"Update":{"MaxParallel":0}`}, func(g *model.Group) any { return pace(g.Update) }, "[0 10s 5m0s]"},
+		{edit{job: `"Type":"system","Update":{"Stagger":20` + second + `}`}, func(g *model.Group) any { return pace(g.Update) }, "[1 20s 5m0s]"},
+		{edit{job: `"Type":"system","Update":{"Stagger":600` + second + `}`}, func(g *model.Group) any { return pace(g.Update) }, "[1 10m0s 15m0s]"},
 		{
 			edit{group: `"ReschedulePolicy":{"Unlimited":false}`},
 			func(g *model.Group) any { return g.Reschedule == model.Reschedule{} }, "true",
@@ -156,16 +159,12 @@ var refusals = map[string]edit{
 	"affinity is not allowed in a system job":     {job: `"Type":"system"`, task: `"Affinities":[{"LTarget":"a","RTarget":"b"}]`},
 
 	`group "g": count must be between 0 and 50000`: {group: `"Count":-1`},
-	`group "g": service is not supported`:          {group: `"Services":[null,{"Checks":[{}]}]`},
-	"update canary is not supported":               {group: `"Update":{"Canary":1}`},
-	`health_check "manual" is not supported`:       {group: `"Update":{"HealthCheck":"manual"}`},
 	"must be longer than min_healthy_time":         {group: `"Update":{"MinHealthyTime":300000000000}`},
 	"migrate max_parallel must be at least 1":      {group: `"Migrate":{"MaxParallel":0}`},
 	"ambiguous beside unlimited":                   {group: `"ReschedulePolicy":{"Attempts":3}`},
 	"too short for 3 attempts":                     {group: `"ReschedulePolicy":{"Unlimited":false,"Attempts":3,"Interval":119000000000}`},
 	"restart interval 30m0s is too short":          {group: `"RestartPolicy":{"Attempts":9223372036854775807}`},
 	"cannot stand beside a disconnect block":       {group: `"Disconnect":{},"MaxClientDisconnect":1`},
-	`network mode "bridge" is not supported`:       {group: `"Networks":[{"Mode":"bridge"}]`},
 	"both ask for static port 80":                  {group: `"Networks":[{"ReservedPorts":[{"Label":"a","Value":80},{"Label":"b","Value":80}]}]`},
 	"port static must be between":                  {group: `"Networks":[{"ReservedPorts":[{"Label":"a","Value":65616}]}]`},
 	"logs may take 100 MB":                         {group: `"EphemeralDisk":{"SizeMB":100}`},
@@ -177,8 +176,7 @@ var refusals = map[string]edit{
 
 	`group "g", task "../t": name cannot include slashes`: {task: `"Name":"../t"`},
 	`name cannot be "alloc"`:                              {task: `"Name":"alloc"`},
-	`driver "docker" is not supported`:                    {task: `"Driver":"docker"`},
-	"resources cores is not supported":                    {task: `"Resources":{"Cores":2,"CPU":0}`},
+	`driver "java" is not supported`:                      {task: `"Driver":"java"`},
 	"resources memory must be between":                    {task: `"Resources":{"MemoryMB":9223372036854775807}`},
 	`kill_signal "TERM" is not a signal`:                  {task: `"KillSignal":"TERM"`},
 	`env "A=B" cannot be`:                                 {task: `"Env":{"A=B":""}`},
@@ -203,18 +201,23 @@ func TestRefusals(t *testing.T) {
 			job: `"Constraints":[` + repeat(4096, `{"LTarget":"a","RTarget":"#"}`) + "]", task: `"Constraints":[{}]`,
 		},
 	}
-	for _, cases := range []map[string]edit{refusals, limits} {
-		for want, e := range cases {
-			_, _, err := Job(decode(t, e.String()), options)
-			if got := Problems(err); len(got) != 1 || !strings.Contains(got[0], want) || refusal.KindOf(err) != refusal.Invalid {
-				t.Errorf("want one problem with %q, got %q", want, got)
-			}
+	demandRefusals(t, refusals)
+	demandRefusals(t, limits)
+}
+
+// demandRefusals takes jobs with one problem each, by words of it.
+func demandRefusals(t *testing.T, cases map[string]edit) {
+	t.Helper()
+	for want, e := range cases {
+		_, _, err := Job(decode(t, e.String()), options)
+		if got := Problems(err); len(got) != 1 || !strings.Contains(got[0], want) || refusal.KindOf(err) != refusal.Invalid {
+			t.Errorf("want one problem with %q, got %q", want, got)
 		}
 	}
 }
 
 func TestEveryProblemAtOnce(t *testing.T) {
-	e := edit{job: `"Priority":-1,"Periodic":{}`, group: `"Count":-1`, task: `"Leader":true,"Resources":{"IOPS":1}`}
+	e := edit{job: `"Priority":-1,"Periodic":{}`, group: `"Count":-1`, task: `"Vault":{},"Resources":{"IOPS":1}`}
 	_, warnings, err := Job(decode(t, e.String()), options)
 	if got := Problems(err); len(got) != 4 || len(warnings) != 1 {
 		t.Errorf("got problems %q and warnings %q", got, warnings)
@@ -226,9 +229,9 @@ func TestEveryProblemAtOnce(t *testing.T) {
 }
 
 func TestARepeatedProblemHidesNoOther(t *testing.T) {
-	groups := repeat(2*maxNotes, `{"Name":"g#","Services":[{}],"Tasks":[{"Name":"t","Driver":"docker"}]}`)
+	groups := repeat(2*maxNotes, `{"Name":"g#","MaxRunDuration":1,"Tasks":[{"Name":"t","Driver":"java"}]}`)
 	_, _, err := Job(decode(t, edit{job: `"TaskGroups":[` + groups + "]"}.String()), options)
-	want := `group "g0", task "t": driver "docker" is not supported: use "raw_exec" (and 199 more like it)`
+	want := `group "g0", task "t": driver "java" is not supported: use "docker", "exec" or "raw_exec" (and 199 more like it)`
 	if got := Problems(err); len(got) != 2 || got[1] != want {
 		t.Errorf("got problems %q", got)
 	}
@@ -239,7 +242,7 @@ func TestOtherDriversOnSimulatedNodes(t *testing.T) {
 	opts.Simulated = true
 	var digests []string
 	for _, image := range []string{"redis:7", "redis:8"} {
-		job, warnings, err := Job(decode(t, edit{task: `"Driver":"docker"`, config: `"image":"` + image + `"`}.String()), opts)
+		job, warnings, err := Job(decode(t, edit{task: `"Driver":"podman"`, config: `"image":"` + image + `"`}.String()), opts)
 		if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "only by simulated nodes") {
 			t.Fatalf("got warnings %q and error %v", warnings, err)
 		}

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,10 @@ var noEffect = []string{
 	// Only a server sets these.
 	".ParentID", ".Dispatched", ".DispatchIdempotencyToken", ".NomadTokenID", ".Status", ".StatusDescription",
 	".Stable", ".Version", ".VersionTag", ".SubmitTime", ".CreateIndex", ".ModifyIndex", ".JobModifyIndex",
+	".TaskGroups.Scaling.ID", ".TaskGroups.Scaling.Namespace", ".TaskGroups.Scaling.Target",
+	".TaskGroups.Scaling.CreateIndex", ".TaskGroups.Scaling.ModifyIndex",
+	// For an autoscaler to read.
+	".TaskGroups.Scaling.Policy",
 	// For people to read.
 	".UI",
 }
@@ -104,7 +109,7 @@ func outcomeOf(job *api.Job) outcome {
 }
 
 // Each field, set by itself, must change the compiled job, a warning or a refusal,
-// unless the block around it is refused whole.
+// unless the block around it is refused, or warned of, whole.
 func TestNoFieldIsIgnored(t *testing.T) {
 	base := full
 	base.task += `,"Resources":{"Networks":[{"ReservedPorts":[{"Label":"c","Value":81}],"DynamicPorts":[{"Label":"d"}]}]}`
@@ -113,17 +118,26 @@ func TestNoFieldIsIgnored(t *testing.T) {
 		t.Fatalf("found only %d fields", len(fields))
 	}
 	for _, f := range fields {
-		unset, set := decode(t, base.String()), decode(t, base.String())
-		f.in(unset) // makes the blocks around the field
-		value := f.in(set)
-		if strings.HasSuffix(f.name, ".Unlimited") || strings.HasSuffix(f.name, ".Replace") {
-			reach(value).SetBool(true) // their default
-		}
-		change(value)
-		before, after := outcomeOf(unset), outcomeOf(set)
-		blockRefused := slices.ContainsFunc(before.problems, func(p string) bool { return strings.Contains(p, "is not supported") })
-		if !blockRefused && reflect.DeepEqual(before, after) {
+		if !f.matters(t, base) && !f.matters(t, rich) {
 			t.Errorf("%s is accepted and ignored", f.name)
 		}
 	}
 }
+
+func (f field) matters(t *testing.T, base edit) bool {
+	unset, set := decode(t, base.String()), decode(t, base.String())
+	f.in(unset) // makes the blocks around the field
+	value := f.in(set)
+	if trueByDefault.MatchString(f.name) {
+		reach(value).SetBool(true)
+	}
+	change(value)
+	before, after := outcomeOf(unset), outcomeOf(set)
+	block := func(note string) bool { return wholeBlock.MatchString(note) }
+	return slices.ContainsFunc(slices.Concat(before.problems, before.warnings), block) || !reflect.DeepEqual(before, after)
+}
+
+var (
+	trueByDefault = regexp.MustCompile(`\.(Unlimited|Replace|Periodic.Enabled|Scaling.Enabled)$`)
+	wholeBlock    = regexp.MustCompile(`[a-z] is not supported|(consul|weights|service identity) is ignored`)
+)

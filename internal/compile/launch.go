@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-	_ "time/tzdata" // a server with no zone files must still launch what another accepted
 
 	"github.com/hashicorp/nomad/api"
 
@@ -51,18 +50,20 @@ func (at place) periodic(kind model.JobType, p *api.PeriodicConfig) *model.Perio
 	return out
 }
 
-func (at place) parameterized(kind model.JobType, p *api.ParameterizedJobConfig) *model.Parameterized {
+func (at place) parameterized(kind model.JobType, job *api.Job) *model.Parameterized {
+	p := job.ParameterizedJob
 	if p == nil || !at.launches(kind, "parameterized") {
 		return nil
 	}
 	p.Payload = oneOf(at, "parameterized payload", cmp.Or(p.Payload, "optional"), "optional", "required", "forbidden")
 	present(&p.MetaRequired)
 	present(&p.MetaOptional)
-	if keys := len(p.MetaRequired) + len(p.MetaOptional); keys > maxDispatchKeys {
-		at.refusef("parameterized names %d meta keys; the limit is %d", keys, maxDispatchKeys)
+	if n := len(p.MetaRequired) + len(p.MetaOptional); n > maxDispatchKeys {
+		at.refusef("parameterized names %d meta keys; the limit is %d", n, maxDispatchKeys)
 		return nil
 	}
-	for _, key := range slices.Concat(p.MetaRequired, p.MetaOptional) {
+	keys := slices.Concat(p.MetaRequired, p.MetaOptional)
+	for _, key := range keys {
 		at.name("a meta key in parameterized", key, maxNameBytes)
 	}
 	for _, key := range p.MetaRequired {
@@ -70,5 +71,22 @@ func (at place) parameterized(kind model.JobType, p *api.ParameterizedJobConfig)
 			at.refusef("parameterized meta key %.64q is both required and optional", key)
 		}
 	}
-	return &model.Parameterized{Payload: p.Payload, MetaRequired: p.MetaRequired, MetaOptional: p.MetaOptional}
+	return &model.Parameterized{Payload: p.Payload, MetaRequired: p.MetaRequired, MetaOptional: p.MetaOptional, Fixed: fixedMeta(job, keys)}
+}
+
+func fixedMeta(job *api.Job, keys []string) (out []model.FixedMeta) {
+	add := func(group, task string, meta map[string]string) {
+		for _, key := range keys {
+			if _, set := meta[key]; set {
+				out = append(out, model.FixedMeta{Group: group, Task: task, Key: key})
+			}
+		}
+	}
+	for _, g := range job.TaskGroups {
+		add(*g.Name, "", g.Meta)
+		for _, t := range g.Tasks {
+			add(*g.Name, t.Name, t.Meta)
+		}
+	}
+	return out
 }

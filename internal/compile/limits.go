@@ -17,9 +17,10 @@ const (
 	maxGroups         = 1000
 	maxTasks          = 256  // in a group
 	maxPorts          = 256  // in a group
-	maxServices       = 256  // in a group and its tasks
-	maxChecks         = 32   // in a service
-	maxTaskBlocks     = 256  // of each kind: volumes, mounts, templates, artifacts, identities, actions
+	maxServices       = 64   // in a group and its tasks
+	maxChecks         = 64   // likewise
+	maxTemplates      = 64   // in a task
+	maxTaskBlocks     = 256  // of each kind: volumes, mounts, artifacts, identities, actions
 	maxDevices        = 16   // blocks in a task
 	maxGPUs           = 1024 // in a device block
 	maxCores          = 65_535

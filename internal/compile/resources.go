@@ -67,23 +67,12 @@ func (at place) device(d *api.RequestedDevice) model.DeviceRequest {
 	return out
 }
 
-var deviceReference = lazyRegexp(`^\$\{device\.(model|vendor|type|ids|attr\.[^${}]+)\}$`)
-
-// deviceComparison checks the operator as it would for a node, with a node's fact in place of each of the device's.
 func (at place) deviceComparison(word, left, operator, right string) model.Constraint {
-	standIn := func(operand string) string {
-		if !strings.Contains(operand, "${") {
-			return operand
-		}
-		if !deviceReference().MatchString(operand) {
-			at.refusef("%s: %.64q must be ${device.model}, ${device.vendor}, ${device.type}, ${device.ids} or ${device.attr.NAME}", word, operand)
-		}
-		return model.HostAttribute
-	}
-	if _, err := constraint.Compile(model.Constraint{Left: standIn(left), Operator: operator, Right: standIn(right)}); err != nil {
+	c := model.Constraint{Left: left, Operator: operator, Right: right}
+	if _, err := constraint.CompileDevice(c); err != nil {
 		at.refusef("%s on %.64q: %.400v", word, left, err)
 	}
-	return model.Constraint{Left: left, Operator: operator, Right: right}
+	return c
 }
 
 func (at place) scaling(p *api.ScalingPolicy, count, maxCount int) *model.Scaling {

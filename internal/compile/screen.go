@@ -139,7 +139,7 @@ func (at place) screenTask(t *api.Task) {
 
 	at.screenServices(&t.Services)
 	blocks(at, &t.Identities, "identity", maxTaskBlocks)
-	blocks(at, &t.Templates, "template", maxTaskBlocks)
+	blocks(at, &t.Templates, "template", maxTemplates)
 	blocks(at, &t.Artifacts, "artifact", maxTaskBlocks)
 	blocks(at, &t.VolumeMounts, "volume_mount", maxTaskBlocks)
 	blocks(at, &t.Actions, "action", maxTaskBlocks)

@@ -85,6 +85,13 @@ func (at place) services(job *api.Job, g *model.Group, services []*api.Service) 
 		}
 		g.Services = append(g.Services, out)
 	}
+	checks := 0
+	for _, s := range g.Services {
+		checks += len(s.Checks)
+	}
+	if len(services) > 0 && checks > maxChecks {
+		at.refusef("the group has more than %d checks", maxChecks)
+	}
 }
 
 func (at place) service(job *api.Job, g *model.Group, s *api.Service) model.ServiceSpec {

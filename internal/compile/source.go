@@ -19,9 +19,12 @@ var sparse = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructField
 // Source returns the job as it was submitted, with defaults, its version's numbers
 // and its namespace's present name filled in. Status and ModifyIndex are left for the caller.
 func Source(job *model.Job, namespace string) (*api.Job, error) {
-	out := &api.Job{}
-	if err := json.Unmarshal(job.Source, out, sparse); err != nil {
-		return nil, fmt.Errorf("decode the source of job %q: %w", job.ID, err)
+	out, err := decodeSource(job)
+	if err != nil {
+		return nil, err
+	}
+	if job.Launch != nil {
+		asChild(out, job)
 	}
 	out.Namespace = &namespace
 	out.Stop = new(job.Stop)
@@ -31,6 +34,30 @@ func Source(job *model.Job, namespace string) (*api.Job, error) {
 	out.JobModifyIndex = new(job.ModifyIndex)
 	out.Canonicalize() // Nomad's clients follow its pointers without looking
 	return out, nil
+}
+
+func decodeSource(job *model.Job) (*api.Job, error) {
+	out := &api.Job{}
+	if err := json.Unmarshal(job.Source, out, sparse); err != nil {
+		return nil, fmt.Errorf("decode the source of job %q: %w", job.ID, err)
+	}
+	return out, nil
+}
+
+// asChild turns the source that a child shares with its parent into its own.
+func asChild(out *api.Job, child *model.Job) {
+	launch := child.Launch
+	out.ID, out.Name, out.Priority = new(child.ID), new(child.Name), new(child.Priority)
+	out.ParentID, out.Dispatched, out.Payload = new(launch.Parent), out.ParameterizedJob != nil, launch.Payload
+	if launch.IdempotencyToken != "" {
+		out.DispatchIdempotencyToken = new(launch.IdempotencyToken)
+	}
+	if child.Periodic == nil {
+		out.Periodic = nil
+	}
+	for key, value := range launch.Meta {
+		out.SetMeta(key, value)
+	}
 }
 
 // seal gives a job that has no problems its source and digests.

@@ -46,7 +46,7 @@ func resubmit(t *testing.T, job *model.Job, opts Options) (*model.Job, []string)
 
 func TestRoundTrip(t *testing.T) {
 	for _, e := range []edit{
-		{}, full, {job: `"Stop":true`}, {job: `"Type":"batch"`}, {job: `"Type":"system"`}, {job: `"Type":"sysbatch"`},
+		{}, full, rich, {job: `"Stop":true`}, {job: `"Type":"batch"`}, {job: `"Type":"system"`}, {job: `"Type":"sysbatch"`},
 		{group: `"Count":0,"MaxClientDisconnect":5`},
 	} {
 		job := mustCompile(t, e)
@@ -107,12 +107,18 @@ func TestDigest(t *testing.T) {
 		{task: `"Resources":{"CPU":1}`}:                          true,
 		{task: `"LogConfig":{"MaxFiles":1}`}:                     false,
 		{task: `"LogConfig":{"Disabled":true}`}:                  true,
+		{group: `"Networks":[{"Mode":"bridge"}]`}:                true,
+		{group: aVolume}:                                         true,
+		{task: template(`"Once":true`)}:                          true,
+		{task: `"Leader":true`}:                                  true,
 		{config: `"args":[""]`}:                                  true,
 
-		{job: `"Priority":1,"Datacenters":["a"],"NodePool":"gpu","Spreads":[{"Attribute":"a"}],"UI":{"Description":"a"}`}: false,
-		{group: `"Count":9,"Update":{"MaxParallel":2},"Migrate":{"MaxParallel":2},"Disconnect":{"Replace":false}`}:        false,
-		{group: `"RestartPolicy":{"Attempts":1},"ReschedulePolicy":{"Unlimited":false}`}:                                  false,
-		{task: `"KillSignal":"SIGHUP","KillTimeout":1,"Constraints":[{"LTarget":"a","RTarget":"b"}]`}:                     false,
+		{job: `"Priority":1,"Datacenters":["a"],"NodePool":"gpu","Spreads":[{"Attribute":"a"}],"UI":{"Description":"a"}`}:            false,
+		{group: `"Count":9,"Update":{"MaxParallel":2},"Migrate":{"MaxParallel":2},"Disconnect":{"Replace":false}`}:                   false,
+		{group: `"RestartPolicy":{"Attempts":1},"ReschedulePolicy":{"Unlimited":false}`}:                                             false,
+		{group: `"Services":[{}],"Scaling":{"Max":2},"ShutdownDelay":1,"Update":{"Canary":1},"EphemeralDisk":{"Sticky":true}`}:       false,
+		{task: `"Services":[{}],"ShutdownDelay":1,"Actions":[{"Name":"a","Command":"ls"}],"RestartPolicy":{"RenderTemplates":true}`}: false,
+		{task: `"KillSignal":"SIGHUP","KillTimeout":1,"Constraints":[{"LTarget":"a","RTarget":"b"}]`}:                                false,
 	} {
 		if got := mustCompile(t, e).Groups[0].Digest != base; got != restarts {
 			t.Errorf("%v: restarts is %v, want %v", e, got, restarts)
@@ -123,6 +129,7 @@ func TestDigest(t *testing.T) {
 // FuzzJob demands that no JSON panics, and that whatever compiles also round-trips.
 func FuzzJob(f *testing.F) {
 	f.Add(full.String())
+	f.Add(rich.String())
 	f.Add(`{"Multiregion":{"Regions":[null]},"TaskGroups":[null,{"Scaling":{},"Tasks":[null,{"Resources":{"Devices":[null]}}]}]}`)
 	for _, e := range refusals {
 		f.Add(e.String())

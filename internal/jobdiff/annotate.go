@@ -17,7 +17,7 @@ const (
 )
 
 // inPlace is the parts of a task that change without a restart.
-var inPlace = []string{"KillSignal", "KillTimeout", "RestartPolicy", "Constraint", "Affinity"}
+var inPlace = []string{"KillSignal", "KillTimeout", "RestartPolicy", "Constraint", "Affinity", "Service", "Action", "ShutdownDelay"}
 
 // Annotate adds to diff what the scheduler would do to each group, and what each change forces.
 func Annotate(diff *api.JobDiff, updates map[string]*api.DesiredUpdates) {

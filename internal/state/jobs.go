@@ -20,6 +20,9 @@ type RegisterJob struct {
 	// ModifyIndex, or with 0 unless there is none.
 	Enforce      bool
 	EnforceIndex uint64
+
+	Submission *Submission   `codec:",omitempty"`
+	Trigger    model.Trigger `codec:",omitempty"` // empty: TriggerRegister
 }
 
 func (c *RegisterJob) apply(db *db) error {
@@ -32,14 +35,22 @@ func (c *RegisterJob) apply(db *db) error {
 		c.Job.CreateIndex, c.Job.Version = db.Index, 0
 		record = &JobRecord{Job: c.Job}
 		db.putJob(nil, record)
-		db.stampVersion(record)
+		db.stampVersion(record, nil)
+		if c.Job.IsPattern() { // those of a purged job of its name are its own
+			for child := range db.Children(c.Job.JobKey) {
+				record.Children.add(child.Status, 1)
+			}
+		}
 	} else {
 		record = db.editJob(was.Job.JobKey, was.Job.CreateIndex)
 		if !SameVersion(was.Job, c.Job) {
 			db.addVersion(record, c.Job)
 		}
 	}
-	db.putEval(nil, NewEval(c.Eval, record.Job, model.TriggerRegister, c.EvalPriority))
+	if c.Submission != nil {
+		record.setSubmission(*c.Submission)
+	}
+	db.evaluate(c.Eval, record.Job, cmp.Or(c.Trigger, model.TriggerRegister), c.EvalPriority)
 	return nil
 }
 
@@ -54,6 +65,8 @@ func (c *RegisterJob) Check(s *Snapshot) error {
 		return refusal.Invalid.Errorf("the node pool of job %q has been deleted", c.Job.ID)
 	case was != nil && was.Job.Type != c.Job.Type:
 		return refusal.Invalid.Errorf("cannot update job from type %q to %q: stop it with -purge first", was.Job.Type, c.Job.Type)
+	case was != nil && manner(was.Job) != manner(c.Job):
+		return refusal.Invalid.Errorf("cannot update %s job to %s one: stop it with -purge first", manner(was.Job), manner(c.Job))
 	}
 	if err := c.checkLimits(s, was); err != nil {
 		return err
@@ -71,6 +84,21 @@ func (c *RegisterJob) Check(s *Snapshot) error {
 	return nil
 }
 
+// manner says how a job comes to run, which no version may change.
+func manner(job *model.Job) string {
+	switch {
+	case job.Launch != nil:
+		return "a launched"
+	case job.Parameterized != nil && job.Periodic != nil:
+		return "a parameterized periodic"
+	case job.Parameterized != nil:
+		return "a parameterized"
+	case job.Periodic != nil:
+		return "a periodic"
+	}
+	return "a plain"
+}
+
 func (c *RegisterJob) checkLimits(s *Snapshot, was *JobRecord) error {
 	if err := s.CheckLimits(c.Job); err != nil {
 		return err
@@ -85,7 +113,7 @@ func (c *RegisterJob) checkLimits(s *Snapshot, was *JobRecord) error {
 
 func wanted(job *model.Job) (count int) {
 	for _, g := range job.Groups {
-		count += g.Count * oneIf(!job.Stop)
+		count += g.Count * oneIf(!job.Stop && !job.IsPattern())
 	}
 	return count
 }
@@ -95,17 +123,10 @@ func SameVersion(current, next *model.Job) bool {
 	return current.Stop == next.Stop && current.Pool == next.Pool && current.Confined == next.Confined && bytes.Equal(current.Source, next.Source)
 }
 
-func (db *db) addVersion(record *JobRecord, job *model.Job) {
-	job.CreateIndex, job.Version = record.Job.CreateIndex, record.Job.Version+1
-	history := record.Versions()
-	record.Job, record.History = job, slices.Clone(history[:min(len(history), keptVersions-1)])
-	db.stampVersion(record)
-}
-
-func (db *db) stampVersion(record *JobRecord) {
-	record.Job.ModifyIndex, record.Job.SubmitTime = db.Index, db.Time
-	for _, g := range record.Job.Groups {
-		record.group(g.Name)
+// evaluate asks for a job to be scheduled, unless it has nothing of its own to run.
+func (db *db) evaluate(id model.ID, job *model.Job, trigger model.Trigger, priority int) {
+	if !job.IsPattern() {
+		db.putEval(nil, NewEval(id, job, trigger, priority))
 	}
 }
 
@@ -128,7 +149,7 @@ type StopJob struct {
 func (c *StopJob) apply(db *db) error {
 	was := db.Job(c.Job)
 	if was == nil {
-		return refusal.NotFound.Errorf("job not found")
+		return errNoJob
 	}
 	if c.Purge {
 		c.purge(db, was)
@@ -140,7 +161,7 @@ func (c *StopJob) apply(db *db) error {
 		stopped.Stop = true
 		db.addVersion(record, &stopped)
 	}
-	db.putEval(nil, NewEval(c.Eval, record.Job, model.TriggerDeregister, c.EvalPriority))
+	db.evaluate(c.Eval, record.Job, model.TriggerDeregister, c.EvalPriority)
 	return nil
 }
 
@@ -160,6 +181,9 @@ func (c *StopJob) purge(db *db, record *JobRecord) {
 			now.Status = model.EvalCanceled
 			db.putEval(e, &now)
 		}
+	}
+	if record.Job.IsPattern() {
+		return
 	}
 	done := NewEval(c.Eval, record.Job, model.TriggerDeregister, c.EvalPriority)
 	done.Status = model.EvalComplete

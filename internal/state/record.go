@@ -7,9 +7,6 @@ import (
 	"drover/namespace"
 )
 
-// keptVersions is how many versions of a job are kept for inspection.
-const keptVersions = 6
-
 // JobStatus sums a job up.
 type JobStatus string
 
@@ -35,6 +32,15 @@ type JobRecord struct {
 
 	// Stable is the kept versions whose deployment succeeded, or that a user marked so.
 	Stable []uint64 `codec:",omitempty"`
+	// Older snapshots share these lists, so a change replaces them.
+	Tags        []VersionTag   `codec:",omitempty"`
+	Submissions []Submission   `codec:",omitempty"`
+	Scalings    []ScalingEvent `codec:",omitempty"` // newest first
+
+	Children ChildCounts `codec:",omitempty"`
+	// A periodic job's launches are dealt with up to LaunchedTo. Skipped says why the last did not happen.
+	LaunchedTo model.Time `codec:",omitempty"`
+	Skipped    string     `codec:",omitempty"`
 
 	StatusTime  model.Time
 	StatusIndex uint64 // the last change of Job or Status
@@ -50,9 +56,6 @@ type GroupSummary struct {
 	// statuses outlast the allocations.
 	ByStatus [model.AllocLost + 1]int
 }
-
-// Versions returns every kept version, newest first.
-func (r *JobRecord) Versions() []*model.Job { return append([]*model.Job{r.Job}, r.History...) }
 
 func (r *JobRecord) group(name string) *GroupSummary {
 	for i := range r.Groups {

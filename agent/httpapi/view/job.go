@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"github.com/hashicorp/nomad/api"
 
 	"drover/internal/compile"
@@ -43,9 +45,14 @@ func (v *View) JobAsOf(version *model.Job, record *state.JobRecord) (*api.Job, e
 	if record != nil {
 		status = record.Status
 		if record.Job.Version == version.Version {
-			index = record.StatusIndex
+			index, job.StatusDescription = record.StatusIndex, new(record.Skipped)
+		}
+		job.Stable = new(slices.Contains(record.Stable, version.Version))
+		if tag := record.TagOf(version.Version); tag != nil {
+			job.VersionTag = &api.JobVersionTag{Name: tag.Name, Description: tag.Description, TaggedTime: int64(tag.Time)}
 		}
 	}
+	v.identifyPolicies(version, job)
 	job.Status, job.ModifyIndex = new(string(status)), &index
 	return job, nil
 }
@@ -63,7 +70,11 @@ func (v *View) JobStub(record *state.JobRecord, withMeta bool) (*JobStub, error)
 		ID: job.ID, Name: job.Name, Namespace: summary.Namespace, Datacenters: job.Datacenters,
 		Type: string(job.Type), Priority: job.Priority, Stop: job.Stop, Status: string(record.Status), JobSummary: summary,
 		CreateIndex: job.CreateIndex, ModifyIndex: record.StatusIndex, JobModifyIndex: job.ModifyIndex, SubmitTime: int64(job.SubmitTime),
+		Periodic: job.Periodic != nil, ParameterizedJob: job.Parameterized != nil, StatusDescription: record.Skipped,
 	}}
+	if job.Launch != nil {
+		stub.ParentID = job.Launch.Parent
+	}
 	if withMeta {
 		full, err := v.Job(job)
 		if err != nil {
@@ -88,38 +99,10 @@ func (v *View) Summary(record *state.JobRecord) *api.JobSummary {
 			Lost:     g.ByStatus[model.AllocLost],
 		}
 	}
+	children := record.Children
 	return &api.JobSummary{
-		JobID: record.Job.ID, Namespace: v.NamespaceName(record.Job.Namespace), Summary: groups, Children: &api.JobChildrenSummary{},
+		JobID: record.Job.ID, Namespace: v.NamespaceName(record.Job.Namespace), Summary: groups,
+		Children:    &api.JobChildrenSummary{Pending: int64(children.Pending), Running: int64(children.Running), Dead: int64(children.Dead)},
 		CreateIndex: record.Job.CreateIndex, ModifyIndex: record.ModifyIndex,
-	}
-}
-
-// Scale compares what each group of a job asks for with what it has.
-func (v *View) Scale(record *state.JobRecord) *api.JobScaleStatusResponse {
-	job := record.Job
-	groups := make(map[string]api.TaskGroupScaleStatus, len(job.Groups))
-	for _, g := range job.Groups {
-		groups[g.Name] = api.TaskGroupScaleStatus{Desired: g.Count}
-	}
-	for a := range v.state.JobAllocs(job) {
-		group, current := groups[a.Group.Name]
-		if !current || !a.Live() {
-			continue
-		}
-		group.Placed++
-		if a.Status == model.AllocRunning {
-			group.Running++
-		}
-		switch a.Health {
-		case model.Healthy:
-			group.Healthy++
-		case model.Unhealthy:
-			group.Unhealthy++
-		}
-		groups[a.Group.Name] = group
-	}
-	return &api.JobScaleStatusResponse{
-		JobID: job.ID, Namespace: v.NamespaceName(job.Namespace), JobStopped: job.Stop, TaskGroups: groups,
-		JobCreateIndex: job.CreateIndex, JobModifyIndex: record.StatusIndex,
 	}
 }

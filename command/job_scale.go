@@ -1,0 +1,200 @@
+package command
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/urfave/cli/v3"
+
+	"drover/command/printer"
+)
+
+func jobScale() *cli.Command {
+	return spec{
+		name:  "scale",
+		args:  "JOB [GROUP] COUNT",
+		usage: "Change the count of one of a job's groups",
+		about: "GROUP may be left out if the job has only one.\nExample: drover job scale web app 5",
+		flags: flags{detachFlag(), verboseFlag(),
+			&cli.Uint64Flag{Name: "check-index", HideDefault: true, Usage: "scale only if the job's modify index is `N`"}},
+		run: scaleJob,
+	}.command()
+}
+
+func scaleJob(c *call) error {
+	if c.NArg() < 2 {
+		return usageError(c.Command, "missing COUNT")
+	}
+	last := c.arg(c.NArg() - 1)
+	count, err := strconv.ParseInt(last, 10, 64)
+	if err != nil {
+		return usageError(c.Command, "COUNT must be a whole number, not %q", last)
+	}
+	id, err := c.findJob(c.arg(0))
+	if err != nil {
+		return err
+	}
+	job, _, err := c.api.Jobs().Info(id, c.query())
+	if err != nil {
+		return err
+	}
+	group := c.arg(1)
+	if c.NArg() == 2 {
+		if len(job.TaskGroups) != 1 {
+			return errors.New("the job has several groups: name one before the count")
+		}
+		group = value(job.TaskGroups[0].Name)
+	}
+	submitted, _, err := c.api.Jobs().ScaleWithRequest(id, &api.ScalingRequest{
+		Count: &count, Target: map[string]string{"Job": id, "Group": group},
+		Message: "submitted using the Drover CLI", JobModifyIndex: c.Uint64("check-index"),
+	}, c.write())
+	if err != nil {
+		return err
+	}
+	return c.afterSubmit(job, submitted)
+}
+
+// groupEvent is a scaling event and its group.
+type groupEvent struct {
+	Group string
+	api.ScalingEvent
+}
+
+func jobScalingEvents() *cli.Command {
+	return spec{
+		name:  "scaling-events",
+		args:  "JOB",
+		usage: "List a job's latest scaling events",
+		about: "Example: drover job scaling-events -verbose web",
+		flags: formatFlags(verboseFlag()),
+		run: func(c *call) error {
+			id, err := c.findJob(c.arg(0))
+			if err != nil {
+				return err
+			}
+			status, meta, err := c.api.Jobs().ScaleStatus(id, c.query())
+			if err != nil {
+				return err
+			}
+			events := []groupEvent{}
+			for name, group := range status.TaskGroups {
+				for _, event := range group.Events {
+					events = append(events, groupEvent{name, event})
+				}
+			}
+			slices.SortFunc(events, func(a, b groupEvent) int { return cmp.Compare(b.CreateIndex, a.CreateIndex) })
+			return showList(c, events, meta, "No events found", c.scalingEventTable)
+		},
+	}.command()
+}
+
+func (c *call) scalingEventTable(events []groupEvent) {
+	header := "Task Group|Count|PrevCount|Date"
+	if c.Bool("verbose") {
+		header += "|Error|Message|Eval ID"
+	}
+	c.out.Table(header, printer.Rows(events, func(e groupEvent) row {
+		cells := row{e.Group, "", e.PreviousCount, timestamp(time.Unix(0, int64(e.Time)))}
+		if e.Count != nil {
+			cells[1] = *e.Count
+		}
+		if c.Bool("verbose") {
+			cells = append(cells, e.Error, e.Message, value(e.EvalID))
+		}
+		return cells
+	}))
+}
+
+func scalingGroup() *cli.Command {
+	return group("scaling", "Inspect what an autoscaler reads",
+		group("policy", "Inspect the scaling blocks of jobs", scalingPolicyList(), scalingPolicyInfo()))
+}
+
+func scalingPolicyList() *cli.Command {
+	return spec{
+		name:  "list",
+		usage: "List scaling policies",
+		about: "Example: drover scaling policy list -job web",
+		flags: listFlags(textFlag("job", "list only those of this `JOB`"), textFlag("type", "list only those of this `TYPE`"), verboseFlag()),
+		run: func(c *call) error {
+			q := c.page()
+			q.Params = map[string]string{"job": c.String("job"), "type": c.String("type")}
+			policies, meta, err := c.api.Scaling().ListPolicies(q)
+			if err != nil {
+				return err
+			}
+			return showList(c, policies, meta, "No policies found", func(policies []*api.ScalingPolicyListStub) {
+				c.out.Table("ID|Enabled|Type|Target", printer.Rows(policies, func(p *api.ScalingPolicyListStub) row {
+					return row{c.id(p.ID), p.Enabled, p.Type, scalingTarget(p.Target)}
+				}))
+			})
+		},
+	}.command()
+}
+
+func scalingTarget(target map[string]string) string {
+	return fmt.Sprintf("Namespace:%s,Job:%s,Group:%s", target["Namespace"], target["Job"], target["Group"])
+}
+
+func scalingPolicyInfo() *cli.Command {
+	return spec{
+		name:  "info",
+		args:  "POLICY",
+		usage: "Show a scaling policy",
+		about: "Example: drover scaling policy info 5e1f",
+		flags: formatFlags(verboseFlag()),
+		run: func(c *call) error {
+			stub, err := kind[*api.ScalingPolicyListStub]{
+				noun: "scaling policy", namespaced: true,
+				list:  c.api.Scaling().ListPolicies,
+				id:    func(p *api.ScalingPolicyListStub) string { return p.ID },
+				label: func(p *api.ScalingPolicyListStub) string { return scalingTarget(p.Target) },
+			}.resolve(c, c.arg(0))
+			if err != nil {
+				return err
+			}
+			p, _, err := c.api.Scaling().GetPolicy(stub.ID, c.query())
+			if err != nil {
+				return err
+			}
+			policy, err := json.Marshal(p.Policy)
+			if err != nil {
+				return err
+			}
+			return c.show(p, func() {
+				c.out.Pairs([]row{
+					{"ID", c.id(p.ID)}, {"Enabled", value(p.Enabled)}, {"Target", scalingTarget(p.Target)},
+					{"Min", value(p.Min)}, {"Max", value(p.Max)}, {"Policy", string(policy)},
+				})
+			})
+		},
+	}.command()
+}
+
+func jobEval() *cli.Command {
+	return spec{
+		name:  "eval",
+		args:  "JOB",
+		usage: "Have the scheduler look at a job again",
+		about: "Example: drover job eval -force-reschedule web",
+		flags: flags{boolFlag("force-reschedule", "replace failed allocations now, whatever the reschedule block says"), detachFlag(), verboseFlag()},
+		run: func(c *call) error {
+			id, err := c.findJob(c.arg(0))
+			if err != nil {
+				return err
+			}
+			evalID, _, err := c.api.Jobs().EvaluateWithOpts(id, api.EvalOptions{ForceReschedule: c.Bool("force-reschedule")}, c.write())
+			if err != nil {
+				return err
+			}
+			return c.monitorEval(evalID)
+		},
+	}.command()
+}
