@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -117,8 +116,9 @@ func TestNoFieldIsIgnored(t *testing.T) {
 	if len(fields) < 400 {
 		t.Fatalf("found only %d fields", len(fields))
 	}
+	hooked := edit{task: `"Lifecycle":{"Hook":"poststop"}`}
 	for _, f := range fields {
-		if !f.matters(t, base) && !f.matters(t, rich) {
+		if !f.matters(t, base) && !f.matters(t, rich) && !f.matters(t, hooked) {
 			t.Errorf("%s is accepted and ignored", f.name)
 		}
 	}
@@ -139,5 +139,5 @@ func (f field) matters(t *testing.T, base edit) bool {
 
 var (
 	trueByDefault = regexp.MustCompile(`\.(Unlimited|Replace|Periodic.Enabled|Scaling.Enabled)$`)
-	wholeBlock    = regexp.MustCompile(`[a-z] is not supported|(consul|weights|service identity) is ignored`)
+	wholeBlock    = regexp.MustCompile(`[a-z] is not supported|(consul|weights|service identity|in a task) is ignored`)
 )

@@ -131,7 +131,9 @@ func (at place) screenTask(t *api.Task) {
 	unsupported(at, &t.Secrets, "secret", noVault)
 	unsupported(at, &t.Kind, "kind", "there is no Consul Connect; run the proxy as a plain task")
 	unsupported(at, &t.Schedule, "schedule", "use a periodic job")
-	unsupported(at, &t.ScalingPolicies, "scaling in a task", "scale the group's count")
+	if blocks(at, &t.ScalingPolicies, "scaling", maxTaskBlocks) != nil {
+		at.warnf("scaling in a task is ignored: nothing recommends a task's resources")
+	}
 	ignored(at, &t.Consul, "consul", noConsul)
 	if logs := t.LogConfig; logs != nil && logs.Enabled != nil {
 		at.warnf("logs enabled is ignored: use disabled")
