@@ -58,8 +58,6 @@ var refusedFlags = map[string]string{
 	"policy-override":   "Drover has no Sentinel policies",
 	"global":            "Drover has no multi-region jobs",
 	"hcl1":              "job files are HCL2 or JSON",
-	"hcl":               "the servers keep no job's source; leave it out to get JSON",
-	"with-vars":         "the servers keep no job's source; leave it out to get JSON",
 	"template":          "there are no job templates; `drover job init` writes an example",
 	"list-templates":    "there are no job templates; `drover job init` writes an example",
 	"no-shutdown-delay": "no job has a shutdown_delay, so leave it out",

@@ -28,6 +28,7 @@ type term struct {
 	scheduler *scheduler.Scheduler
 	nodes     *hub
 	reports   *reportBatcher
+	launches  *timetable
 	authority *pki.Authority
 	nodeTLS   *tls.Config
 }
@@ -94,6 +95,7 @@ func (s *Server) runTerm(ctx context.Context) error {
 	s.fsm.observe(func(snap *state.Snapshot) func(state.Commit) {
 		t.scheduler = scheduler.New(snap, scheduler.Config{Region: s.Region(), Workers: s.config.Workers, Submit: t.submitPlan})
 		t.nodes = newHub(snap, servers, s.config.FailoverGrace)
+		t.launches = newTimetable(snap)
 		s.setTerm(t)
 		return func(commit state.Commit) {
 			if commit.Restored {
@@ -101,6 +103,7 @@ func (s *Server) runTerm(ctx context.Context) error {
 				s.setTerm(nil)
 			} else if ctx.Err() == nil {
 				t.nodes.observe(commit)
+				t.launches.observe(commit)
 				t.scheduler.Observe(commit)
 			}
 		}

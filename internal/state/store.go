@@ -79,6 +79,7 @@ func (s *Store) Apply(index uint64, entry []byte) error {
 	}
 	db.settleNodes()
 	db.settleDeployments()
+	db.settleParents()
 	db.settleJobs()
 	s.applied = append(s.applied, db.changes)
 	return nil
