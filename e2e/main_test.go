@@ -39,6 +39,10 @@ func run(m *testing.M) (code int, err error) {
 	if out, err := exec.Command("go", "build", "-o", binary, "drover").CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("building drover: %w\n%s", err, out)
 	}
+	// An agent talks only to a dockerd that its test started.
+	if err := os.Setenv("DOCKER_HOST", "unix://"+filepath.Join(scratch, "no-docker.sock")); err != nil {
+		return 0, err
+	}
 	// Tasks outlive their agents. As a subreaper this process inherits them, and can end them.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return 0, err

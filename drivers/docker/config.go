@@ -27,7 +27,7 @@ type Config struct {
 
 	// ExtraLabels are patterns over job_name, job_id, task_group_name, task_name, namespace, node_name, node_id and parent_job_id.
 	ExtraLabels []string
-	LogDriver   string // empty: json-file, sized by the task's logs block
+	LogDriver   string // empty: json-file
 	LogOptions  map[string]string
 	NoLogFiles  bool // leave the output with dockerd
 

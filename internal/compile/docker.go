@@ -18,6 +18,7 @@ var dockerRefused = map[string]string{
 	"cpu_cfs_period":         "cpu_hard_limit uses a period of 100 ms",
 	"cpuset_cpus":            "use resources cores",
 	"isolation":              "it is for Windows",
+	"memory_hard_limit":      "use resources memory_max",
 	"storage_opt":            "set it in dockerd's configuration",
 	"volume_driver":          "use a mount block with volume_options",
 }
@@ -39,8 +40,8 @@ func (at place) docker(t *api.Task) *model.Docker {
 
 		Mounts: c.mounts(), ReadOnlyRoot: c.flag("readonly_rootfs"),
 
-		CPUHardLimit: c.flag("cpu_hard_limit"), MemoryHardLimitMB: c.number("memory_hard_limit", maxAmount),
-		PIDsLimit: c.number("pids_limit", math.MaxInt32), ShmBytes: c.number("shm_size", math.MaxInt64),
+		CPUHardLimit: c.flag("cpu_hard_limit"),
+		PIDsLimit:    c.number("pids_limit", math.MaxInt32), ShmBytes: c.number("shm_size", math.MaxInt64),
 		OOMScoreAdj: int(c.number("oom_score_adj", maxOOMScoreAdj)), Ulimits: c.pairs("ulimit"), Sysctls: c.pairs("sysctl"),
 
 		Privileged: c.flag("privileged"), CapAdd: c.capabilities("cap_add"), CapDrop: c.capabilities("cap_drop"),

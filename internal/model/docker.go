@@ -48,13 +48,12 @@ type Docker struct {
 	Mounts       []DockerMount `codec:",omitempty"`
 	ReadOnlyRoot bool          `codec:",omitempty"`
 
-	CPUHardLimit      bool              `codec:",omitempty"`
-	MemoryHardLimitMB int64             `codec:",omitempty"`
-	PIDsLimit         int64             `codec:",omitempty"`
-	ShmBytes          int64             `codec:",omitempty"`
-	OOMScoreAdj       int               `codec:",omitempty"`
-	Ulimits           map[string]string `codec:",omitempty"` // each SOFT or SOFT:HARD
-	Sysctls           map[string]string `codec:",omitempty"`
+	CPUHardLimit bool              `codec:",omitempty"`
+	PIDsLimit    int64             `codec:",omitempty"`
+	ShmBytes     int64             `codec:",omitempty"`
+	OOMScoreAdj  int               `codec:",omitempty"`
+	Ulimits      map[string]string `codec:",omitempty"` // each SOFT or SOFT:HARD
+	Sysctls      map[string]string `codec:",omitempty"`
 
 	Privileged  bool           `codec:",omitempty"`
 	CapAdd      []string       `codec:",omitempty"` // in lower case, without cap_

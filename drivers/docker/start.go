@@ -1,0 +1,134 @@
+package docker
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
+	"golang.org/x/sys/unix"
+
+	"drover/drivers"
+	"drover/internal/model"
+)
+
+// Start implements drivers.Driver.
+func (d *Driver) Start(ctx context.Context, task drivers.Task) (_ drivers.Run, err error) {
+	if err := d.usable(); err != nil {
+		return nil, fmt.Errorf("the docker driver on this node: %w", err)
+	}
+	if last, err := readRecord(task.StateDir); err == nil && last.Exit == nil && d.running(ctx, last.Container) {
+		return nil, errors.New("the task's last run has not ended")
+	}
+	defer func() {
+		if err != nil {
+			d.images.release(task.StateDir)
+			err = errors.Join(err, unpin(task.StateDir))
+		}
+	}()
+	if err := clearLastRun(task.StateDir); err != nil {
+		return nil, err
+	}
+	job := expand(task.Spec.Docker, task.Expand)
+	if err := d.config.permit(job); err != nil {
+		return nil, err
+	}
+	options, err := d.describe(task, job)
+	if err != nil {
+		return nil, err
+	}
+	image, err := d.images.obtain(ctx, task.StateDir, d.imageRequest(task, job))
+	if err != nil {
+		return nil, err
+	}
+	options.Config.Image = image
+	if err := d.config.addMounts(options.HostConfig, task, job); err != nil {
+		return nil, err
+	}
+
+	rec := record{
+		Version: recordVersion, Image: image, StopSignal: unix.SignalNum(task.Spec.KillSignal),
+		OwnCores: len(task.Cores) > 0, TTY: job.TTY, LogName: task.Spec.Name, Logs: task.Spec.Logs,
+	}
+	if !task.Spec.Logs.Disabled && !d.config.NoLogFiles && options.HostConfig.LogConfig.Type != "none" {
+		rec.LogDir = task.LogDir
+	}
+	if err := d.launch(task.StateDir, &rec, options, job.MACAddress); err != nil {
+		return nil, err
+	}
+	return d.watch(task.StateDir, rec), nil
+}
+
+func (d *Driver) running(ctx context.Context, container string) bool {
+	found, err := d.api.ContainerInspect(ctx, container, client.ContainerInspectOptions{})
+	return err == nil && found.Container.State.Running
+}
+
+func clearLastRun(stateDir string) error {
+	return errors.Join(os.RemoveAll(filepath.Join(stateDir, recordName)), os.RemoveAll(filepath.Join(stateDir, cursorName)), unpin(stateDir))
+}
+
+// launch creates and starts the container. Nothing cuts it short, since dockerd would carry on unwatched.
+func (d *Driver) launch(stateDir string, rec *record, options client.ContainerCreateOptions, mac string) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	if mac != "" && versions.LessThan(d.api.ClientVersion(), "1.44") {
+		ctx = context.WithValue(ctx, oldMACAddress{}, mac)
+	}
+	if rec.Container, err = d.create(ctx, options); err != nil {
+		return err
+	}
+	rec.StartedAt = model.Now()
+	if err = writeJSON(filepath.Join(stateDir, recordName), rec); err == nil {
+		_, err = d.api.ContainerStart(ctx, rec.Container, client.ContainerStartOptions{})
+	}
+	if err != nil {
+		return errors.Join(blame("starting the container", err), d.remove(rec.Container), clearLastRun(stateDir))
+	}
+	return nil
+}
+
+// create makes a container, in place of one that an earlier run left under its name.
+func (d *Driver) create(ctx context.Context, options client.ContainerCreateOptions) (id string, err error) {
+	created, err := d.api.ContainerCreate(ctx, options)
+	if errdefs.IsConflict(err) && d.remove(options.Name) == nil {
+		created, err = d.api.ContainerCreate(ctx, options)
+	}
+	if err != nil {
+		return "", blame("creating the container", err)
+	}
+	return created.ID, nil
+}
+
+var notInName = regexp.MustCompile(`^[^a-zA-Z0-9]|[^a-zA-Z0-9_.-]`)
+
+func containerName(task string, alloc model.ID) string {
+	if notInName.MatchString(task) {
+		task = fmt.Sprintf("%s.%.4x", notInName.ReplaceAllString(task, "x"), sha256.Sum256([]byte(task)))
+	}
+	return task + "-" + alloc.String()
+}
+
+// oldMACAddress is the context key of a container's MAC address, for a dockerd
+// that takes it only in a field that the client library has dropped.
+type oldMACAddress struct{}
+
+func addOldMACAddress(req *http.Request) error {
+	mac, ok := req.Context().Value(oldMACAddress{}).(string)
+	if !ok || filepath.Base(req.URL.Path) != "create" {
+		return nil
+	}
+	body, err := io.ReadAll(req.Body)
+	body = bytes.Replace(body, []byte("{"), fmt.Appendf(nil, `{"MacAddress":%q,`, mac), 1)
+	req.Body, req.ContentLength, req.GetBody = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	return err
+}
