@@ -34,6 +34,7 @@ func jobRestart() *cli.Command {
 			listFlag("task", "restart only this `TASK`"),
 			boolFlag("all-tasks", "also restart tasks that have finished"),
 			boolFlag("reschedule", "stop each allocation and have it replaced, rather than restart it in place"),
+			boolFlag("no-shutdown-delay", "with -reschedule, skip the job's shutdown_delay"),
 			yesFlag(), verboseFlag(),
 		},
 		conflicts: []string{"task: all-tasks reschedule"},
@@ -48,6 +49,9 @@ func restartJob(c *call) error {
 	}
 	if mode := c.String("on-error"); mode != "ask" && mode != "fail" {
 		return usageError(c.Command, "-on-error must be ask or fail")
+	}
+	if c.Bool("no-shutdown-delay") && !c.Bool("reschedule") {
+		return usageError(c.Command, "-no-shutdown-delay needs -reschedule")
 	}
 	text, percent := strings.CutSuffix(c.String("batch-size"), "%")
 	size, err := strconv.Atoi(text)
@@ -181,7 +185,9 @@ func (c *call) restartAlloc(id string) error {
 }
 
 func (c *call) replaceAlloc(old *api.Allocation) error {
-	stopped, err := c.api.Allocations().Stop(old, c.query())
+	stop := c.query()
+	stop.Params = map[string]string{"no_shutdown_delay": strconv.FormatBool(c.Bool("no-shutdown-delay"))}
+	stopped, err := c.api.Allocations().Stop(old, stop)
 	if err != nil {
 		return err
 	}

@@ -124,8 +124,9 @@ func jobStop() *cli.Command {
 		name:  "stop",
 		args:  "JOB...",
 		usage: "Stop jobs",
-		flags: flags{boolFlag("purge", "also forget the job and its history"), yesFlag(), detachFlag(), verboseFlag(), evalPriorityFlag()},
-		run:   stopJobs,
+		flags: flags{boolFlag("purge", "also forget the job and its history"), boolFlag("no-shutdown-delay", "skip the job's shutdown_delay"),
+			yesFlag(), detachFlag(), verboseFlag(), evalPriorityFlag()},
+		run: stopJobs,
 	}.command()
 }
 
@@ -140,7 +141,7 @@ func stopJobs(c *call) error {
 	}
 	for _, job := range jobs {
 		c.enter(job.Namespace)
-		options := &api.DeregisterOptions{Purge: c.Bool("purge"), EvalPriority: c.Int("eval-priority")}
+		options := &api.DeregisterOptions{Purge: c.Bool("purge"), NoShutdownDelay: c.Bool("no-shutdown-delay"), EvalPriority: c.Int("eval-priority")}
 		evalID, _, err := c.api.Jobs().DeregisterOpts(job.ID, options, c.write())
 		if err != nil {
 			return err

@@ -54,6 +54,9 @@ func (c *call) rescaled(job *model.Job, group string, count int64, index uint64)
 	if err != nil {
 		return nil, err
 	}
+	if c.state.DeploymentOf(job).Active() {
+		return nil, refusal.Conflict.Errorf("job scaling blocked due to active deployment")
+	}
 	if c.confinedFor(job) && next.Group(group).Count > job.Group(group).Count {
 		asTheirs := *next
 		asTheirs.Confined = true

@@ -169,7 +169,7 @@ func joinWarnings(warnings []string) string {
 	return fmt.Sprintf("%d warnings:\n\n* %s", len(warnings), strings.Join(warnings, "\n* "))
 }
 
-// stopJob has no use for ?global or ?no_shutdown_delay, since no job has several regions or a shutdown_delay.
+// stopJob has no use for ?global, since no job has several regions.
 func stopJob(c *call) (*written, error) {
 	key, err := c.jobKey()
 	if err != nil {
@@ -184,6 +184,7 @@ func stopJob(c *call) (*written, error) {
 		c.params.refuse("eval_priority", fmt.Sprint("1 to ", maxPriority))
 	}
 	command := &state.StopJob{Job: key, Purge: purge, Eval: model.NewID(), EvalPriority: int(priority)}
+	command.NoShutdownDelay = c.params.flag("no_shutdown_delay")
 	return c.schedule(key.Namespace, command, command.Eval)
 }
 

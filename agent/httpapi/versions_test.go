@@ -9,6 +9,7 @@ import (
 
 func scalable(id string, count int) *api.Job {
 	j := job(id, count)
+	j.Update = &api.UpdateStrategy{MaxParallel: new(0)} // so no deployment blocks it
 	j.TaskGroups[0].Scaling = &api.ScalingPolicy{Min: new(int64(0)), Max: new(int64(20)), Policy: map[string]any{"cooldown": "1m"}}
 	return j
 }
@@ -36,6 +37,9 @@ func TestRevertTagsAndFiles(t *testing.T) {
 	a.call("GET /v1/job/web/submission?version=8", nil).want(404, "job source not found")
 
 	a.ok("DELETE /v1/job/web/versions/golden/tag", nil)
+	a.get("/v1/job/web/versions?diff_version=0") // as the newest stable one
+	a.ok("PUT /v1/job/web/stable", `{"JobVersion": 8, "Stable": true}`)
+	a.ok("PUT /v1/jobs", submit(job("web", 2)))
 	a.call("GET /v1/job/web/versions?diff_version=0", nil).want(404, "version 0")
 	large := &api.JobSubmission{Source: strings.Repeat("x", maxSubmissionBytes+1)}
 	a.call("PUT /v1/jobs", api.JobRegisterRequest{Job: job("web", 1), Submission: large}).want(200, "file is not kept")
@@ -52,6 +56,11 @@ func TestScale(t *testing.T) {
 	a.call("PUT /v1/job/web/scale", `{"Message": "m"}`).want(400, "has no group")
 	a.ok("PUT /v1/job/web/scale", main+`"Count": 3}`)
 	a.ok("PUT /v1/job/web/scale", main+`"Error": true, "Meta": {"load": 0.5}}`)
+
+	rolling := job("rolling", 1)
+	rolling.Update = &api.UpdateStrategy{HealthCheck: new("manual")}
+	a.run("default", rolling)
+	a.call("PUT /v1/job/rolling/scale", main+`"Count": 2}`).want(409, "blocked due to active deployment")
 
 	status := until(a, "/v1/job/web/scale?", func(s api.JobScaleStatusResponse) bool { return s.TaskGroups["main"].Running == 3 })
 	events := status.TaskGroups["main"].Events

@@ -53,7 +53,8 @@ func newVictim(t *testing.T) *victim {
 	v := &victim{root: root, admin: root.delegate("eng/ml2"), ids: map[string]string{"NODE": root.simulateIn("zzpool", 1)[0]}}
 	a := v.admin
 	a.ok("PUT /v1/namespaces/move?namespace=eng/ml2/zzold", rest.MoveRequest{To: "eng/ml2/zzchild"})
-	v.ids["EVAL"] = a.run("eng/ml2", scalable("zzjob", 1)).EvalID
+	v.ids["EVAL"] = a.run("eng/ml2", job("zzjob", 1)).EvalID
+	a.ok("PUT /v1/jobs?namespace=eng/ml2", submit(scalable("zzscaled", 0)))
 	v.ids["SCALING"] = a.ids("/v1/scaling/policies?namespace=eng/ml2")[0]
 	a.ok("PUT /v1/jobs?namespace=eng/ml2", api.JobRegisterRequest{Job: parameterized("zzrender"), Submission: &api.JobSubmission{Source: "zzfile"}})
 	a.ok("PUT /v1/jobs?namespace=eng/ml2", submit(periodic("zzrare", leapDay)))
@@ -131,7 +132,7 @@ func (v *victim) probes() (all []probe) {
 	put(api.JobsParseRequest{JobHCL: `job "zzjob" {}`}, "jobs/parse"+in)
 	put(map[string]any{"Job": job("zzjob", 2)}, "validate/job"+in, "job/zzjob/plan"+in, "jobs"+in, "job/zzjob"+in)
 	put(nil, "job/zzjob/evaluate"+in, "job/zzjob/stable"+in, "job/zzjob/versions/zztag/tag"+in, "job/zzjob/revert"+in, "job/zzrare/periodic/force"+in)
-	put(`{"Target": {"Group": "main"}, "Count": 2}`, "job/zzjob/scale"+in)
+	put(`{"Target": {"Group": "main"}, "Count": 1}`, "job/zzscaled/scale"+in)
 	put(aScene, "job/zzrender/dispatch"+in)
 	add(probe{}, "DELETE", "job/zzjob/versions/zztag/tag"+in)
 	put(`{"Name": "eng/ml2/zznew"}`, "namespace", "namespace/eng/ml2/zznew")

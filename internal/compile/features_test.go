@@ -80,6 +80,7 @@ func TestFeatureRefusals(t *testing.T) {
 		"both required and optional":             {job: batch + `"ParameterizedJob":{"MetaRequired":["a"],"MetaOptional":["a"]}`},
 		"all_at_once is not allowed in a system": {job: `"Type":"system","AllAtOnce":true`},
 
+		"which has no deployment":              {job: `"Type":"system","Update":{"Canary":1}`},
 		"auto_promote needs a canary":          {group: `"Update":{"AutoPromote":true}`},
 		"migrate health_check must be one of":  {group: `"Migrate":{"HealthCheck":"manual"}`},
 		`network mode "overlay" is not`:        {group: `"Networks":[{"Mode":"overlay"}]`},

@@ -120,6 +120,12 @@ func (at place) update(kind model.JobType, u *api.UpdateStrategy) model.Rollout 
 	if within(at, "update canary", out.Canary, 0, DefaultMaxCount) && out.AutoPromote && out.Canary == 0 {
 		at.refusef("update auto_promote needs a canary above zero")
 	}
+	if out.Canary > 0 && out.MaxParallel == 0 {
+		at.refusef("update canary needs a max_parallel above zero")
+	}
+	if kind == model.System {
+		at.withoutDeployment(u, &out)
+	}
 	at.deadline("update", out, out.MinHealthyTime < out.HealthyDeadline)
 	at.stagger(kind, u, &out)
 	if out.ProgressDeadline > 0 && out.ProgressDeadline <= out.HealthyDeadline {
@@ -129,6 +135,20 @@ func (at place) update(kind model.JobType, u *api.UpdateStrategy) model.Rollout 
 		out.ProgressDeadline = 0
 	}
 	return out
+}
+
+// withoutDeployment checks the update block of a system job, which only paces it.
+func (at place) withoutDeployment(u *api.UpdateStrategy, out *model.Rollout) {
+	if out.Canary > 0 || out.HealthCheck == model.ByHand {
+		at.refusef(`update canary and health_check "manual" are not supported in a system job, which has no deployment: use max_parallel`)
+	}
+	if out.AutoRevert {
+		at.warnf("update auto_revert is ignored: a system job has no deployment; its update halts at the first unhealthy allocation")
+	}
+	if *u.ProgressDeadline != *defaultUpdate.ProgressDeadline {
+		at.warnf("update progress_deadline is ignored: in a system job, healthy_deadline bounds each step")
+	}
+	out.AutoRevert, out.ProgressDeadline = false, 0
 }
 
 func healthCheck(word model.HealthCheck) model.HealthCheck {

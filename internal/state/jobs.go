@@ -144,6 +144,8 @@ type StopJob struct {
 	Purge        bool
 	Eval         model.ID
 	EvalPriority int // 0: the job's
+
+	NoShutdownDelay bool `codec:",omitempty"`
 }
 
 func (c *StopJob) apply(db *db) error {
@@ -161,20 +163,28 @@ func (c *StopJob) apply(db *db) error {
 		stopped.Stop = true
 		db.addVersion(record, &stopped)
 	}
+	if c.NoShutdownDelay {
+		c.stopAllocs(db, record.Job)
+	}
 	db.evaluate(c.Eval, record.Job, model.TriggerDeregister, c.EvalPriority)
 	return nil
+}
+
+func (c *StopJob) stopAllocs(db *db, job *model.Job) {
+	for _, a := range slices.Collect(db.JobAllocs(job)) {
+		if hurry := c.NoShutdownDelay && !a.Status.Terminal(); hurry || a.Live() || a.Unsettled() {
+			now := *a
+			now.Hurried = now.Hurried || hurry
+			db.stop(&now, model.StopNotNeeded)
+			db.putAlloc(a, &now)
+		}
+	}
 }
 
 // purge stops the allocations itself, because no job is left to schedule.
 func (c *StopJob) purge(db *db, record *JobRecord) {
 	db.putJob(record, nil)
-	for _, a := range slices.Collect(db.JobAllocs(record.Job)) {
-		if a.Live() || a.Unsettled() {
-			now := *a
-			db.stop(&now, model.StopNotNeeded)
-			db.putAlloc(a, &now)
-		}
-	}
+	c.stopAllocs(db, record.Job)
 	for _, e := range slices.Collect(db.JobEvals(record.Job)) {
 		if e.Status.Open() {
 			now := *e

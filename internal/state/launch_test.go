@@ -107,8 +107,8 @@ func TestWhatAJobKeepsSurvivesASnapshot(t *testing.T) {
 		t.Error(d)
 	}
 
-	c.do(&UntagVersion{Job: web, Name: "first"})
-	if record := c.Snapshot().Job(web); record.Version(0) != nil || record.Stable != nil || record.Submissions != nil {
+	c.do(&MarkStable{Job: web}, &UntagVersion{Job: web, Name: "first"})
+	if record := c.Snapshot().Job(web); record.Version(0) != nil || record.Submissions != nil {
 		t.Errorf("without its tag the version leaves %+v", record)
 	}
 }

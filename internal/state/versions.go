@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	keptVersions = 6 // of a job, besides those with a tag
+	keptVersions = 6 // of a job, besides those with a tag and the newest stable one
 	maxTags      = 64
 )
 
@@ -93,13 +93,13 @@ func (db *db) addVersion(record *JobRecord, job *model.Job) {
 }
 
 func (r *JobRecord) trimHistory() {
-	kept := 1
+	kept, fallback := 1, first(r.History, func(job *model.Job) bool { return !job.Stop && slices.Contains(r.Stable, job.Version) })
 	r.History = without(r.History, func(job *model.Job) bool {
 		if r.TagOf(job.Version) != nil {
 			return false
 		}
 		kept++
-		return kept > keptVersions
+		return kept > keptVersions && (fallback == nil || job != *fallback)
 	})
 	r.Stable = without(r.Stable, func(version uint64) bool { return r.Version(version) == nil })
 	r.Submissions = without(r.Submissions, func(s Submission) bool { return r.Version(s.Version) == nil })
