@@ -10,13 +10,15 @@ import (
 // lacksOnPaths says how the caller falls short, in a subtree, of what some paths of
 // one rule give, or returns "". Their rights on the namespaces are checked apart.
 func (c *Caller) lacksOnPaths(root *namespace.Namespace, paths []PathRule, with []*Policy) string {
+	ranks := map[string]rank{}
+	for _, path := range paths {
+		ranks[path.Path] = pathRank(path.Path)
+	}
 	for _, path := range paths {
 		// Where a closer path of the same rule decides, this one gives nothing.
-		var except []string
-		for _, other := range paths {
-			if pathRank(other.Path).before(pathRank(path.Path)) {
-				except = append(except, other.Path)
-			}
+		except := func(other string) bool {
+			at, listed := ranks[other]
+			return listed && at.before(ranks[path.Path])
 		}
 		missing := path.Grant.Without(c.onPaths(root, path.Path, except, with))
 		if !missing.Empty() && isJobPath(path.Path) && c.lacksOwn(root, SetOf(RegisterJob), with) == "" {
@@ -35,7 +37,7 @@ func (c *Caller) lacksOnPaths(root *namespace.Namespace, paths []PathRule, with 
 }
 
 // onPaths returns what the caller's own policies give on all that pattern matches, in all of a subtree.
-func (c *Caller) onPaths(root *namespace.Namespace, pattern string, except []string, with []*Policy) Set {
+func (c *Caller) onPaths(root *namespace.Namespace, pattern string, except func(string) bool, with []*Policy) Set {
 	if c.lacksOwn(root, Set{}, with) != "" {
 		return Set{}
 	}
@@ -48,7 +50,7 @@ func (c *Caller) onPaths(root *namespace.Namespace, pattern string, except []str
 			rule := &policy.Rules.Namespaces[i]
 			for _, path := range rule.Variables {
 				switch {
-				case !mayOverlap(path.Path, pattern) || slices.Contains(except, path.Path):
+				case !mayOverlap(path.Path, pattern) || except(path.Path):
 				case root == nil:
 					held = held.And(path.Grant)
 				case path.Deny && c.appliesBelow(root, rule):
@@ -73,8 +75,7 @@ func (c *Caller) appliesBelow(root *namespace.Namespace, rule *Rule) bool {
 // others could let through what other policies give: it may lift a deny or, in a
 // policy of the cluster's, displace or uncover their globs.
 func uncoversPaths(policy *Policy, rule *Rule, others []*Policy, going bool) bool {
-	denies := slices.ContainsFunc(rule.Variables, func(p PathRule) bool { return p.Deny })
-	if len(rule.Variables) == 0 || policy.Owner != 0 && !(going && denies) {
+	if len(rule.Variables) == 0 || policy.Owner != 0 && (!going || !rule.DeniesPaths()) {
 		return false
 	}
 	same := func(a, b PathRule) bool { return a.Path == b.Path && a.Deny == b.Deny }

@@ -64,9 +64,14 @@ func (r *Rule) paths() []PathRule {
 	return r.Variables
 }
 
+// DeniesPaths reports whether the rule denies some variables.
+func (r *Rule) DeniesPaths() bool {
+	return slices.ContainsFunc(r.Variables, func(p PathRule) bool { return p.Deny })
+}
+
 // On returns what is held on the variable at path.
 func (r VariableRights) On(path string) Set {
-	held := r.throughout(path, nil)
+	held := r.throughout(path, noPattern)
 	if slices.Contains(r.own, path) {
 		held = held.Or(readVariables)
 	}
@@ -84,8 +89,8 @@ func givesOnSome(paths []PathRule, p Permission) bool {
 }
 
 // throughout returns what the rules give on every path that pattern matches, but
-// for the paths of the patterns in except. For a glob it errs toward less.
-func (r VariableRights) throughout(pattern string, except []string) Set {
+// for the paths of the patterns that except names. For a glob it errs toward less.
+func (r VariableRights) throughout(pattern string, except func(string) bool) Set {
 	held := r.always
 	for _, group := range r.groups {
 		var covering pick // the closest rule that matches all of pattern
@@ -96,7 +101,7 @@ func (r VariableRights) throughout(pattern string, except []string) Set {
 		}
 		for _, rule := range group {
 			closer := !covering.found || pathRank(rule.Path).before(covering.rank)
-			if closer && mayOverlap(rule.Path, pattern) && !slices.Contains(except, rule.Path) {
+			if closer && mayOverlap(rule.Path, pattern) && !except(rule.Path) {
 				covering.grant, covering.deny = covering.grant.And(rule.Grant), covering.deny || rule.Deny
 			}
 		}
@@ -107,6 +112,8 @@ func (r VariableRights) throughout(pattern string, except []string) Set {
 	}
 	return held
 }
+
+func noPattern(string) bool { return false }
 
 // pathRank orders patterns as rankOf does for any one path that they all match.
 func pathRank(pattern string) rank {

@@ -92,15 +92,31 @@ func (p *Policy) cutTo(ns *namespace.Namespace) *Policy {
 // actsAsTasks is the rights with which one can get hold of a task's identity.
 var actsAsTasks = SetOf(SubmitJob, RegisterJob, ReadFS, AllocExec)
 
+// maxSelves bounds the work of a grant check. What it leaves out does not count as held.
+const maxSelves = 64
+
 // selves returns the caller, and a caller for each kind of task with attached policies that they can act as.
 func (c *Caller) selves() []*Caller {
 	if c.others != nil {
 		return c.others
 	}
 	c.others = []*Caller{c}
+	seen := map[Tasks]bool{}
 	add := func(tasks Tasks) {
-		if ns := c.dir.Namespace(tasks.Namespace); ns != nil && !c.In(ns).And(actsAsTasks).Empty() {
-			c.others = append(c.others, NewWorkloadCaller(c.dir, &Workload{Tasks: tasks}))
+		ns := c.dir.Namespace(tasks.Namespace)
+		if ns == nil || seen[tasks] || len(c.others) > maxSelves || c.In(ns).And(actsAsTasks).Empty() {
+			return
+		}
+		seen[tasks] = true
+		if self := NewWorkloadCaller(c.dir, &Workload{Tasks: tasks}); len(self.policies) > 0 {
+			c.others = append(c.others, self)
+		}
+	}
+	// Their rights may start below the namespace that a policy is attached to.
+	add(Tasks{Namespace: c.scope})
+	for _, p := range c.policies {
+		for _, rule := range p.Rules.Namespaces {
+			add(Tasks{Namespace: rule.Namespace})
 		}
 	}
 	for ns := range c.dir.Attaching() {

@@ -36,7 +36,6 @@ func TestNamespaceFileSaysEverything(t *testing.T) {
 		{file: "capabilities {\n privilged = true\n}", refusal: "<stdin>:3: unknown key capabilities.privilged; did you mean privileged?"},
 		{file: `max_token_ttl = "a month"`, refusal: "<stdin>:2: max_token_ttl: expected a duration"},
 		{file: `priority { max = 70 }`, refusal: "<stdin>:2: priority is not supported: not yet"},
-		{file: `workload_policies = ["p"]`, refusal: "workload_policies is not supported"},
 		{file: `vault { default = "v" }`, refusal: "vault is not supported"},
 	} {
 		t.Run(test.file, func(t *testing.T) {

@@ -30,6 +30,8 @@ var (
 		{body: `capabilities = ["manage-namespaces"]`, gives: acl.SetOf(acl.ManageNamespaces)},
 		{body: `capabilities = ["manage-tokens", "read-job"]`, gives: acl.SetOf(acl.ManageTokens, acl.ReadJob)},
 		{body: `policy = "read" capabilities = ["manage-policies", "manage-roles", "manage-tokens", "manage-auth"]`, gives: reads.Or(managesACLs)},
+		withPaths(rule{body: `capabilities = ["manage-policies", "manage-roles", "manage-tokens", "manage-auth"]`, gives: managesACLs}, "*=read x/*=deny"),
+		withPaths(rule{body: `policy = "write" capabilities = ["manage-policies", "manage-namespaces"]`, gives: writes.Or(acl.SetOf(acl.ManagePolicies, acl.ManageNamespaces))}, "x/*=read"),
 	}
 	poolRules = []rule{
 		{body: `policy = "read"`, gives: acl.SetOf(acl.ReadPool)},
@@ -80,6 +82,8 @@ var plays = []struct {
 		name := p.policyName("")
 		p.say(name).ask(p.DeletePolicy(name))
 	}},
+	{"attach", acl.ManageNamespaces, 4, (*player).attach},
+	{"attach to job", acl.ManagePolicies, 2, (*player).attachToJob},
 	{"put role", acl.ManageRoles, 4, (*player).putRole},
 	{"delete role", acl.ManageRoles, 1, func(p *player) {
 		role := choose(p, p.State.Roles(), p.SeesRole)
@@ -194,6 +198,9 @@ func (p *player) pattern(owner string) string {
 func (p *player) someRules(owner string) (rules []rule) {
 	for range 1 + p.rand.IntN(3) {
 		r := pick(p.game, namespaceRules)
+		if p.oneIn(4) {
+			r = pick(p.game, pathRules)
+		}
 		r.block, r.pattern = "namespace", p.pattern(owner)
 		if onCluster := owner == "" || p.oneIn(20); onCluster && p.oneIn(5) {
 			r = pick(p.game, clusterRules)
@@ -225,15 +232,20 @@ func (p *player) putPolicy() {
 }
 
 func (p *player) writeRules(name string, rules ...rule) {
-	text := ""
+	text := p.spell(rules)
+	p.say(name, text).ask(p.writePolicy(name, text))
+}
+
+// spell returns the text of the policy that the call writes.
+func (p *player) spell(rules []rule) (text string) {
 	for _, r := range rules {
 		text += r.String() + " "
-		if r.tied = 0; r.block == "namespace" && !strings.Contains(r.pattern, "*") {
+		if r.tied, r.written = 0, r.pattern; r.block == "namespace" && !strings.Contains(r.pattern, "*") {
 			r.pattern = p.State.Locate(r.pattern).Name // an old name stands for the new
 		}
 		p.call.rules = append(p.call.rules, r)
 	}
-	p.say(name, text).ask(p.writePolicy(name, text))
+	return text
 }
 
 func (p *player) policyName(owner string) string {

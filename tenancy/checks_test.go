@@ -42,6 +42,11 @@ func (w *world) holders() map[string]holding {
 	if p := w.PolicyNamed(0, "anonymous"); p != nil {
 		all["anonymous"] = holding{rules: w.policies[p.ID]}
 	}
+	for name, id := range w.ids {
+		for _, job := range jobNames {
+			all[tasksKey(id, job)] = w.tasks(w.place(name), job)
+		}
+	}
 	for m := range w.AuthMethods() {
 		for _, who := range persons {
 			all[fmt.Sprint("login ", m.ID, who)] = w.holding(w.login(m, who))
@@ -66,6 +71,9 @@ func (g *game) checkAgreement(before *world) error {
 				return fmt.Errorf("%s holds %v in %s (confined: %v), and the model says %v", t.Name, got, p.name(), caller.Confined(ns), want)
 			}
 		}
+		if err := agreeOnVariables(t.Name, caller, h, places); err != nil {
+			return err
+		}
 		for p := range onCluster.All() {
 			if caller.Can(p) != h.onCluster().Has(p) {
 				return fmt.Errorf("the model differs on whether %s holds %v", t.Name, p)
@@ -77,7 +85,7 @@ func (g *game) checkAgreement(before *world) error {
 			}
 		}
 	}
-	return nil
+	return w.agreeOnTasks(before, places)
 }
 
 // former returns what a place was before a call.
@@ -97,6 +105,12 @@ func (g *game) checkGains(c call, before *world) error {
 	} else if ok && put.Method != nil { // whoever sets the keys can be anyone
 		maps.DeleteFunc(had, func(who string, _ holding) bool { return strings.Contains(who, put.Method.ID.String()) })
 	}
+	if put, ok := c.command.(*state.PutNamespace); ok && before.ids[put.Namespace.Name] == 0 { // its tasks hold what they would have
+		for _, job := range jobNames {
+			had[tasksKey(w.ids[put.Namespace.Name], job)] = before.tasks(before.place(put.Namespace.Name), job)
+		}
+	}
+	callers := before.selves(caller)
 	places := w.places()
 	formers := make([]place, len(places))
 	for i, p := range places {
@@ -104,7 +118,7 @@ func (g *game) checkGains(c call, before *world) error {
 	}
 	for who, has := range w.holders() {
 		was := had[who]
-		if sameTree && has.same(was) {
+		if sameTree && has.same(was) || has.rules == nil && !has.all {
 			continue
 		}
 		widened := func(where string, gained acl.Set) error {
@@ -118,16 +132,16 @@ func (g *game) checkGains(c call, before *world) error {
 			if gained.Empty() {
 				continue
 			}
-			if gained = gained.Without(caller.at(formers[i]).And(caller.at(before.place(p.name())))); !gained.Empty() {
+			if gained = gained.Without(callers.at(formers[i]).And(callers.at(before.place(p.name())))); !gained.Empty() {
 				return widened(p.name(), gained)
 			}
 		}
 		for _, pool := range poolNames {
-			if gained := has.onPool(pool).Without(was.onPool(pool)).Without(caller.onPool(pool)); !gained.Empty() {
+			if gained := has.onPool(pool).Without(was.onPool(pool)).Without(callers.sum(func(h holding) acl.Set { return h.onPool(pool) })); !gained.Empty() {
 				return widened("pool "+pool, gained)
 			}
 		}
-		if gained := has.onCluster().Without(was.onCluster()).Without(caller.onCluster()); !gained.Empty() || has.all && !was.all {
+		if gained := has.onCluster().Without(was.onCluster()).Without(callers.sum(holding.onCluster)); !gained.Empty() || has.all && !was.all {
 			return widened("the cluster", gained)
 		}
 	}

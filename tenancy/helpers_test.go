@@ -73,7 +73,11 @@ func (c *cluster) move(by model.ID, from, to string) error {
 }
 
 func (r Request) writePolicy(name, text string) (*state.PutACL, error) {
-	return r.PutPolicy(name, "", text, func() (acl.Rules, error) {
+	return r.writeJobPolicy(name, text, JobSpec{})
+}
+
+func (r Request) writeJobPolicy(name, text string, job JobSpec) (*state.PutACL, error) {
+	return r.PutPolicy(name, "", text, job, func() (acl.Rules, error) {
 		rules, _, err := acl.ParseRules(name, text)
 		return rules, err
 	})

@@ -34,9 +34,13 @@ type rule struct {
 	block, pattern, body string
 	gives                acl.Set // or, in a block of the cluster's, denies
 	deny                 bool
+	paths                string // its variables block, as words of PATH=CAPABILITY
 
-	owner model.NamespaceID // its policy's
-	tied  model.NamespaceID // the first namespace that pattern named
+	policy  model.ID
+	written string            // its pattern, before an old name was replaced
+	owner   model.NamespaceID // its policy's
+	tied    model.NamespaceID // the first namespace that pattern named
+	cut     model.NamespaceID // where its policy is attached, if that is an owned one
 }
 
 func (r rule) String() string {
@@ -52,16 +56,22 @@ type world struct {
 	now      model.Time
 	policies map[model.ID][]rule
 	ids      map[string]model.NamespaceID
+
+	attachable []*acl.Policy // those that some tasks may hold
 }
 
 func newWorld(s *state.Snapshot, now model.Time, policies map[model.ID][]rule) *world {
-	w := &world{s, now, map[model.ID][]rule{}, map[string]model.NamespaceID{}}
+	w := &world{s, now, map[model.ID][]rule{}, map[string]model.NamespaceID{}, nil}
+	var attached []model.ID
 	for ns := range s.Namespaces("") {
-		w.ids[ns.Name] = ns.ID
+		w.ids[ns.Name], attached = ns.ID, append(attached, ns.WorkloadPolicies...)
 	}
 	for p := range s.Policies() {
+		if p.Tasks != nil || slices.Contains(attached, p.ID) {
+			w.attachable = append(w.attachable, p)
+		}
 		for _, r := range policies[p.ID] {
-			if r.owner = p.Owner; r.block == "namespace" && r.tied == 0 {
+			if r.owner, r.policy = p.Owner, p.ID; r.block == "namespace" && r.tied == 0 {
 				r.tied = w.ids[r.pattern]
 			}
 			w.policies[p.ID] = append(w.policies[p.ID], r)
@@ -96,6 +106,7 @@ func (w *world) owns(root, owner model.NamespaceID) bool {
 // holding is all that a token's rights depend on, besides the tree.
 type holding struct {
 	all, lapsed bool
+	task        bool
 	scope       model.NamespaceID
 	rules       []rule
 }
@@ -153,7 +164,7 @@ func (c *choice) consider(r *rule) {
 }
 
 func (r *rule) speaksOf(p place, level int) bool {
-	if r.block != "namespace" || r.owner != 0 && !slices.Contains(p.path[:level+1], r.owner) {
+	if r.block != "namespace" || !p.in(r.cut) || r.owner != 0 && !slices.Contains(p.path[:level+1], r.owner) {
 		return false
 	}
 	return r.tied != 0 && r.tied == p.path[level] || (r.tied == 0 || r.deny) && matches(r.pattern, p.levels[level])
@@ -161,7 +172,7 @@ func (r *rule) speaksOf(p place, level int) bool {
 
 func (h holding) at(p place) acl.Set {
 	if h.all {
-		return everything.Or(acl.SetOf(toHost))
+		return everything.Or(acl.SetOf(toHost)).Or(readsAll)
 	} else if !p.in(h.scope) {
 		return acl.Set{}
 	}
@@ -189,13 +200,14 @@ func (h holding) at(p place) acl.Set {
 	if powers.Has(acl.ReadAllAudit) {
 		held = held.Or(acl.SetOf(acl.ReadAudit))
 	}
+	held = held.Or(h.variablesAt(p, clusters.gives.Or(owners.gives) == everything))
 	if h.lapsed {
 		held = held.Without(managing)
 	}
 	if clusters.deny || owners.deny {
 		held = acl.Set{}
 	}
-	if h.scope == 0 && !clusters.deny && clusters.gives.Has(acl.RegisterJob) {
+	if h.scope == 0 && !h.task && !clusters.deny && clusters.gives.Has(acl.RegisterJob) {
 		held = held.Or(acl.SetOf(toHost))
 	}
 	return held

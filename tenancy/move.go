@@ -51,7 +51,7 @@ func (r Request) MoveNamespace(from, to string) (*state.MoveNamespace, error) {
 	}
 	command := &state.MoveNamespace{ID: ns.ID, Parent: idOf(parent), Segment: segment}
 	moved := command.Moved(r.State)
-	if err := cmp.Or(r.checkMoved(moved), r.checkMovedAttachments(ns, moved), command.Check(r.State)); err != nil {
+	if err := cmp.Or(r.checkMoved(moved), r.checkMovedAttachments(ns, moved[0]), command.Check(r.State)); err != nil {
 		return nil, err
 	}
 	command.Act = r.Act("namespace.move", ns.Name, "to "+moved[0].Name, moved[0])

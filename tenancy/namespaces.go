@@ -116,12 +116,13 @@ func (r Request) DeleteNamespace(name string, recursive bool) (*state.DeleteName
 }
 
 // holdsBack reports whether a rule that is tied to a namespace of the subtree may keep a right
-// from someone: one of the cluster's displaces globs, and a deny outlasts it only under the name as written.
+// from someone: one of the cluster's displaces globs, a deny outlasts it only under the name
+// as written, and that of a variable's path not at all.
 func (r Request) holdsBack(root *namespace.Namespace) bool {
 	for policy := range r.State.Policies() {
 		for _, rule := range policy.Rules.Namespaces {
 			ns := r.State.Namespace(rule.Namespace)
-			if ns != nil && ns.Within(root.ID) && (rule.Deny && rule.Pattern != ns.Name || !rule.Deny && policy.Owner == 0) {
+			if ns != nil && ns.Within(root.ID) && (rule.Deny && rule.Pattern != ns.Name || !rule.Deny && policy.Owner == 0 || rule.DeniesPaths()) {
 				return true
 			}
 		}

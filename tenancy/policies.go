@@ -10,14 +10,9 @@ import (
 	"drover/internal/state"
 )
 
-// PutPolicy creates or replaces a policy. parse is called, once the caller has a
-// right to the name, to turn text into rules.
-func (r Request) PutPolicy(name, description, text string, parse func() (acl.Rules, error)) (*state.PutACL, error) {
-	return r.PutJobPolicy(name, description, text, parse, JobSpec{})
-}
-
-// PutJobPolicy is PutPolicy for one that is attached to the tasks that job names, if it names any.
-func (r Request) PutJobPolicy(name, description, text string, parse func() (acl.Rules, error), job JobSpec) (*state.PutACL, error) {
+// PutPolicy creates or replaces a policy, which is attached to the tasks that job names,
+// if it names any. parse is called, once the caller has a right to the name, to turn text into rules.
+func (r Request) PutPolicy(name, description, text string, job JobSpec, parse func() (acl.Rules, error)) (*state.PutACL, error) {
 	at, err := r.homeOf("policy", name, description, acl.ManagePolicies)
 	if err != nil {
 		return nil, err

@@ -84,17 +84,19 @@ func (r Request) checkAttaching(ns *namespace.Namespace, going, coming []*acl.Po
 	return nil
 }
 
-// checkMovedAttachments checks the cluster's policies that the tasks of a moved subtree gain
-// and lose with their ancestors. Those alone can reach beyond what the mover is admin of.
-func (r Request) checkMovedAttachments(was *namespace.Namespace, moved []*namespace.Namespace) error {
-	inherited := func(ns *namespace.Namespace) (policies []*acl.Policy) {
-		for _, above := range r.State.Chain(r.State.Namespace(ns.Parent())) {
-			policies = append(policies, acl.Attached(r.State, above)...)
+// checkMovedAttachments checks what the tasks of a moved subtree lose and gain with their ancestors.
+func (r Request) checkMovedAttachments(was, now *namespace.Namespace) (err error) {
+	for _, above := range r.State.Chain(r.State.Namespace(was.Parent())) {
+		if !now.Within(above.ID) {
+			err = cmp.Or(err, r.checkAttaching(above, acl.Attached(r.State, above), nil))
 		}
-		return slices.DeleteFunc(policies, func(p *acl.Policy) bool { return p.Owner != 0 })
 	}
-	before, after := inherited(was), inherited(moved[0])
-	return r.checkAttaching(was, without(before, after), without(after, before))
+	for _, above := range r.State.Chain(r.State.Namespace(now.Parent())) {
+		if !was.Within(above.ID) {
+			err = cmp.Or(err, r.checkAttaching(above, nil, acl.Attached(r.State, above)))
+		}
+	}
+	return err
 }
 
 // describeAttached names a namespace's workload policies for the audit trail.

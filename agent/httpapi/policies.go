@@ -63,7 +63,7 @@ func putPolicy(c *call, in *api.ACLPolicy) (*rest.PolicyResponse, error) {
 		return rules, err
 	})
 	_, err := administer(c, func(r tenancy.Request) (*state.PutACL, error) {
-		return r.PutJobPolicy(name, in.Description, in.Rules, parse, tenancy.JobSpec(deref(in.JobACL)))
+		return r.PutPolicy(name, in.Description, in.Rules, tenancy.JobSpec(deref(in.JobACL)), parse)
 	})
 	return out, err
 }

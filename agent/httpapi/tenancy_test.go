@@ -86,7 +86,7 @@ func TestAnswersToAdministrators(t *testing.T) {
 		{"PUT " + token, client + `"ExpirationTTL": "5m"}`, 400, "cannot change"},
 		{"PUT " + token, client + `"AccessorID": "` + someID + `"}`, 400, "does not match"},
 		{`GET /v1/acl/tokens?filter=Scope=="eng"`, "", 200, `"Policies":["eng/admin"]`},
-		{"PUT /v1/acl/policy/p", `{"Rules": "node { policy = \"read\" }", "JobACL": {"JobID": "web"}}`, 400, "JobACL is not supported"},
+		{"PUT /v1/acl/policy/p", `{"Rules": "node { policy = \"read\" }", "JobACL": {"JobID": "web"}}`, 400, "a job its namespace"},
 		{"PUT /v1/acl/policy/p", `{"Rules": "\nnodes {}"}`, 400, "p:2"},
 		{"GET /v1/acl/explain?capability=fly", "", 400, "capability"},
 		{"PUT /v1/namespace/ops", `{"Caps": {"Job": 1}}`, 400, `unknown field "Job"`},

@@ -27,7 +27,7 @@ var (
 
 func secretRoutes() []route {
 	return []route{
-		list("GET /v1/vars", acl.ListVariables, table(state.Variables), listVariables),
+		list("GET /v1/vars", acl.ListVariables, rightsOver(state.Variables), listVariables),
 		read("GET /v1/var/{path...}", acl.ReadVariables, theVariable, (*call).openVariable),
 		handle("PUT /v1/var/{path...}", acl.WriteVariables, putVariable),
 		handle("DELETE /v1/var/{path...}", acl.DestroyVariables, deleteVariable),
