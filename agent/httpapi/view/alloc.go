@@ -151,7 +151,7 @@ func taskEvent(e model.TaskEvent) *api.TaskEvent {
 		FailsTask: e.FailsTask, ExitCode: e.ExitCode, Signal: e.Signal,
 	}
 	if e.Type == model.EventTerminated {
-		out.Details = map[string]string{"exit_code": strconv.Itoa(e.ExitCode), "signal": strconv.Itoa(e.Signal)}
+		out.Details = map[string]string{"exit_code": strconv.Itoa(e.ExitCode), "signal": strconv.Itoa(e.Signal), "oom_killed": strconv.FormatBool(e.OOM)}
 	}
 	return out
 }
