@@ -43,7 +43,7 @@ func policyApply() *cli.Command {
 		args:  "NAME FILE",
 		usage: "Create or replace a policy",
 		about: "The policy eng/ml/dev belongs to the namespace eng/ml, and a bare name to the cluster. FILE may be - for standard input.\n" +
-"-namespace does not choose its owner: it attaches the policy to the tasks of that namespace, or with -job to one job's.",
+			"-namespace does not choose its owner: it attaches the policy to the tasks of that namespace, or with -job to one job's.",
 		flags: flags{
 			textFlag("description", "the policy's description, in `TEXT`"),
 			textFlag("job", "attach it to the tasks of the job with this `ID`"),

@@ -15,13 +15,17 @@ func allocStop() *cli.Command {
 		name:  "stop",
 		args:  "ALLOCATION",
 		usage: "Stop an allocation, for the scheduler to replace",
-		flags: flags{detachFlag(), verboseFlag()},
+		flags: flags{boolFlag("no-shutdown-delay", "do not wait out any shutdown_delay"), detachFlag(), verboseFlag()},
 		run: func(c *call) error {
 			alloc, err := c.findAlloc(c.arg(0))
 			if err != nil {
 				return err
 			}
-			stopped, err := c.api.Allocations().Stop(alloc, c.query())
+			q := c.query()
+			if c.Bool("no-shutdown-delay") {
+				q.Params = map[string]string{"no_shutdown_delay": "true"}
+			}
+			stopped, err := c.api.Allocations().Stop(alloc, q)
 			if err != nil {
 				return err
 			}

@@ -94,17 +94,19 @@ func deploymentStatus() *cli.Command {
 		about:     "With -monitor the exit status is 0 only if it succeeds.\n\nExample: drover deployment status -monitor 3f2a",
 		flags:     formatFlags(boolFlag("monitor", "follow it until it ends"), verboseFlag()),
 		conflicts: []string{"monitor: json t"},
-		run: func(c *call) error {
-			d, err := c.findDeployment(c.arg(0))
-			if err != nil {
-				return err
-			}
-			if c.Bool("monitor") {
-				return c.monitorDeployment(d.ID, func(*api.Deployment) bool { return false })
-			}
-			return c.show(d, func() { c.printDeployment(d) })
-		},
+		run:       func(c *call) error { return c.showDeployment(c.arg(0)) },
 	}.command()
+}
+
+func (c *call) showDeployment(prefix string) error {
+	d, err := c.findDeployment(prefix)
+	if err != nil {
+		return err
+	}
+	if c.Bool("monitor") {
+		return c.monitorDeployment(d.ID, func(*api.Deployment) bool { return false })
+	}
+	return c.show(d, func() { c.printDeployment(d) })
 }
 
 // printDeployment shows a deployment, which may be nil, and each group's part of it.

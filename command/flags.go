@@ -50,22 +50,21 @@ func listFlags(own ...cli.Flag) flags {
 
 // refusedFlags says, for each of Nomad's flags that Drover cannot honour, why not.
 var refusedFlags = map[string]string{
-	"connect":           "Drover does not use Consul",
-	"consul-namespace":  "Drover does not use Consul",
-	"consul-token":      "Drover does not use Consul",
-	"vault-namespace":   "Drover does not use Vault",
-	"vault-token":       "Drover does not use Vault",
-	"policy-override":   "Drover has no Sentinel policies",
-	"global":            "Drover has no multi-region jobs",
-	"hcl1":              "job files are HCL2 or JSON",
-	"template":          "there are no job templates; `drover job init` writes an example",
-	"list-templates":    "there are no job templates; `drover job init` writes an example",
-	"no-shutdown-delay": "no job has a shutdown_delay, so leave it out",
-	"quota":             "there are no quotas yet",
-	"redact":            "a snapshot is always whole",
-	"dryrun":            "leave it out to send the request",
-	"force-color":       "the output has no colours",
-	"ui":                "there is no web UI yet",
+	"connect":          "Drover does not use Consul",
+	"consul-namespace": "Drover does not use Consul",
+	"consul-token":     "Drover does not use Consul",
+	"vault-namespace":  "Drover does not use Vault",
+	"vault-token":      "Drover does not use Vault",
+	"policy-override":  "Drover has no Sentinel policies",
+	"global":           "Drover has no multi-region jobs",
+	"hcl1":             "job files are HCL2 or JSON",
+	"template":         "there are no job templates; `drover job init` writes an example",
+	"list-templates":   "there are no job templates; `drover job init` writes an example",
+	"quota":            "there are no quotas yet",
+	"redact":           "a snapshot is always whole",
+	"dryrun":           "leave it out to send the request",
+	"force-color":      "the output has no colours",
+	"ui":               "there is no web UI yet",
 }
 
 // flagError words a failure to parse the flags.

@@ -38,6 +38,7 @@ func (c *call) showAny(prefix string) error {
 		{contexts.Allocs, "allocation", c.showAlloc},
 		{contexts.Nodes, "node", c.showNode},
 		{contexts.Evals, "evaluation", c.showEval},
+		{contexts.Deployments, "deployment", c.showDeployment},
 		{contexts.Namespaces, "namespace", c.showNamespace},
 		{contexts.NodePools, "node pool", c.showPool},
 	}

@@ -76,7 +76,7 @@ func (s *Scheduler) look(key model.JobKey, trigger model.Trigger) {
 
 func (s *Scheduler) observeJob(c state.Change[state.JobRecord]) {
 	job := c.Row().Job
-	if c.New != nil && job.Type.PerNode() && c.New.Status != state.JobDead {
+	if c.New != nil && job.Type.PerNode() && !job.IsPattern() && c.New.Status != state.JobDead {
 		s.perNode[job.JobKey] = true
 	} else if job.Type.PerNode() {
 		delete(s.perNode, job.JobKey)

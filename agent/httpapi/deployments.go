@@ -3,7 +3,6 @@ package httpapi
 import (
 	"fmt"
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -70,26 +69,6 @@ func listDeployments(c *call, _ state.Table) (listing[model.Deployment], error) 
 	l := listByAge(c, c.state.Deployments, c.state.DeploymentsByAge, deploymentID, func(d *model.Deployment) uint64 { return d.CreateIndex })
 	l.rows = where(l.rows, func(d *model.Deployment) bool { return in.has(d.Job.Namespace) })
 	return c.asDeployments(l), err
-}
-
-// listByAge lists rows oldest first, with tokens of the form INDEX.ID, unless a ?prefix makes their index by ID the quicker way.
-func listByAge[Row any](c *call, from func(model.ID) iter.Seq[*Row], byAge func(uint64, model.ID, bool) iter.Seq[*Row],
-	id func(*Row) model.ID, created func(*Row) uint64,
-) listing[Row] {
-	prefix, token, reverse := c.params.Get("prefix"), c.params.Get("next_token"), c.params.flag("reverse")
-	if prefix != "" && !reverse {
-		return listByID(c, from, id)
-	}
-	index, start := c.params.indexToken(token)
-	if reverse && token == "" {
-		index = math.MaxUint64
-	}
-	rows := byAge(index, start, reverse)
-	if prefix != "" {
-		first, last, ok := idRange(prefix)
-		rows = where(rows, func(row *Row) bool { return ok && !id(row).Less(first) && !last.Less(id(row)) })
-	}
-	return listing[Row]{rows: rows, reversible: true, token: func(row *Row) string { return fmt.Sprintf("%d.%s", created(row), id(row)) }}
 }
 
 func (c *call) asDeployments(l listing[model.Deployment]) listing[model.Deployment] {

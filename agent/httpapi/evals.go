@@ -1,9 +1,6 @@
 package httpapi
 
 import (
-	"fmt"
-	"math"
-
 	"github.com/hashicorp/nomad/api"
 
 	"drover/internal/model"
@@ -29,10 +26,7 @@ func theEvalsJob(c *call) (*model.Evaluation, mark, error) {
 	if err != nil {
 		return nil, at, err
 	}
-	if record := c.state.RecordOf(jobOf(e)); record != nil {
-		return e, mark{record.ModifyIndex, state.Topic{Job: e.Job}}, nil
-	}
-	return e, c.tableMark(state.Allocs), nil
+	return e, c.allocsMark(jobOf(e)), nil
 }
 
 func showEval(c *call, e *model.Evaluation) (*api.Evaluation, error) {
@@ -60,35 +54,12 @@ func (c *call) relatives(e *model.Evaluation) []*model.Evaluation {
 
 func listEvals(c *call, _ state.Table) (listing[model.Evaluation], error) {
 	in, err := c.scope()
-	var l listing[model.Evaluation]
-	if c.params.Get("prefix") != "" && !c.params.flag("reverse") {
-		l = listByID(c, c.state.Evals, evalID)
-	} else {
-		l = c.evalsByAge()
-	}
+	l := listByAge(c, c.state.Evals, c.state.EvalsByAge, evalID, func(e *model.Evaluation) uint64 { return e.CreateIndex })
 	job, status := c.params.Get("job"), model.EvalStatus(c.params.Get("status"))
 	l.rows = where(l.rows, func(e *model.Evaluation) bool {
 		return in.has(e.Job.Namespace) && (job == "" || e.Job.ID == job) && (status == "" || e.Status == status)
 	})
 	return c.asEvals(l), err
-}
-
-// evalsByAge has tokens of the form INDEX.ID.
-func (c *call) evalsByAge() listing[model.Evaluation] {
-	token, reverse := c.params.Get("next_token"), c.params.flag("reverse")
-	index, id := c.params.indexToken(token)
-	if reverse && token == "" {
-		index = math.MaxUint64
-	}
-	rows := c.state.EvalsByAge(index, id, reverse)
-	if prefix := c.params.Get("prefix"); prefix != "" {
-		first, last, ok := idRange(prefix)
-		rows = where(rows, func(e *model.Evaluation) bool { return ok && !e.ID.Less(first) && !last.Less(e.ID) })
-	}
-	return listing[model.Evaluation]{
-		rows: rows, reversible: true,
-		token: func(e *model.Evaluation) string { return fmt.Sprintf("%d.%s", e.CreateIndex, e.ID) },
-	}
 }
 
 func (c *call) asEvals(l listing[model.Evaluation]) listing[model.Evaluation] {

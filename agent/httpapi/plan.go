@@ -30,9 +30,10 @@ func planJob(c *call, in *api.JobPlanRequest) (*api.JobPlanResponse, error) {
 		warnings = append(warnings, "the job is too large to try every placement, so more may fail than this plan shows")
 	}
 	out := &api.JobPlanResponse{
-		Annotations:    &api.PlanAnnotations{DesiredTGUpdates: desiredUpdates(forecast)},
-		FailedTGAllocs: view.Failures(forecast.Shortfalls),
-		Warnings:       joinWarnings(warnings),
+		Annotations:        &api.PlanAnnotations{DesiredTGUpdates: desiredUpdates(forecast)},
+		FailedTGAllocs:     view.Failures(forecast.Shortfalls),
+		Warnings:           joinWarnings(warnings),
+		NextPeriodicLaunch: nextLaunch(job, c.now),
 	}
 	var current *model.Job
 	if record := c.state.Job(job.JobKey); record != nil {

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"fmt"
 	"iter"
+	"math"
 	"strings"
 
 	"drover/internal/model"
@@ -108,4 +109,24 @@ func listMembers[Row any](c *call, rows iter.Seq[*Row], id func(*Row) model.ID) 
 // listByName lists an index by name, honouring ?prefix and ?next_token.
 func listByName[Row any](c *call, from func(string) iter.Seq[*Row], name func(*Row) string) listing[Row] {
 	return listing[Row]{rows: byName(from, name, c.params.Get("prefix"), c.params.Get("next_token")), token: name}
+}
+
+// listByAge lists rows oldest first, with tokens of the form INDEX.ID, unless a ?prefix makes their index by ID the quicker way.
+func listByAge[Row any](c *call, from func(model.ID) iter.Seq[*Row], byAge func(uint64, model.ID, bool) iter.Seq[*Row],
+	id func(*Row) model.ID, created func(*Row) uint64,
+) listing[Row] {
+	prefix, token, reverse := c.params.Get("prefix"), c.params.Get("next_token"), c.params.flag("reverse")
+	if prefix != "" && !reverse {
+		return listByID(c, from, id)
+	}
+	index, start := c.params.indexToken(token)
+	if reverse && token == "" {
+		index = math.MaxUint64
+	}
+	rows := byAge(index, start, reverse)
+	if prefix != "" {
+		first, last, ok := idRange(prefix)
+		rows = where(rows, func(row *Row) bool { return ok && !id(row).Less(first) && !last.Less(id(row)) })
+	}
+	return listing[Row]{rows: rows, reversible: true, token: func(row *Row) string { return fmt.Sprintf("%d.%s", created(row), id(row)) }}
 }

@@ -20,7 +20,7 @@ const maxMatches = 20
 // contextRights is what it takes to search one kind of object. A search of all shows those that the caller may.
 var contextRights = map[contexts.Context][]acl.Permission{
 	contexts.Jobs: {acl.ListJobs, acl.ReadJob}, contexts.Allocs: {acl.ReadJob}, contexts.Evals: {acl.ReadJob},
-	contexts.Nodes: {acl.ReadNode}, contexts.NodePools: {acl.ReadPool},
+	contexts.Deployments: {acl.ReadJob}, contexts.Nodes: {acl.ReadNode}, contexts.NodePools: {acl.ReadPool},
 }
 
 func search(c *call, in *api.SearchRequest) (*api.SearchResponse, error) {
@@ -36,7 +36,7 @@ func search(c *call, in *api.SearchRequest) (*api.SearchResponse, error) {
 	}
 	found := c.matches(within, in.Prefix)
 	if in.Context != contexts.All && found[in.Context] == nil {
-		return nil, refusal.Invalid.Errorf("search context %.64q is not supported by Drover: use all, jobs, allocs, evals, nodes, namespaces or node_pools", in.Context)
+		return nil, refusal.Invalid.Errorf("search context %.64q is not supported by Drover: use all, jobs, allocs, evals, deployment, nodes, namespaces or node_pools", in.Context)
 	}
 	out := &api.SearchResponse{Matches: map[contexts.Context][]string{}, Truncations: map[contexts.Context]bool{}}
 	for context, names := range found {
@@ -72,6 +72,9 @@ func (c *call) matches(in scope, prefix string) map[contexts.Context]iter.Seq[st
 		}),
 		contexts.Evals: names(byID(s.Evals, evalID, prefix, model.ID{}), func(e *model.Evaluation) (string, bool) {
 			return e.ID.String(), in.has(e.Job.Namespace)
+		}),
+		contexts.Deployments: names(byID(s.Deployments, deploymentID, prefix, model.ID{}), func(d *model.Deployment) (string, bool) {
+			return d.ID.String(), in.has(d.Job.Namespace)
 		}),
 		contexts.Nodes: names(byID(s.Nodes, nodeID, prefix, model.ID{}), func(n *model.Node) (string, bool) {
 			return n.ID.String(), c.seesNode(n)

@@ -24,8 +24,7 @@ const (
 	anyKey         = "*"
 )
 
-// topicRights is what it takes to ask for each topic. Drover has no
-// deployments or services, but tools subscribe to them together with the rest.
+// topicRights is what it takes to ask for each topic.
 var topicRights = map[api.Topic]acl.Permission{
 	api.TopicJob: acl.ReadJob, api.TopicAllocation: acl.ReadJob, api.TopicEvaluation: acl.ReadJob,
 	api.TopicDeployment: acl.ReadJob, api.TopicService: acl.ReadJob,
@@ -55,7 +54,7 @@ func parseTopics(topics []string) ([]interest, error) {
 		name, key, _ := strings.Cut(text, ":")
 		topic := api.Topic(name)
 		if _, known := topicRights[topic]; !known {
-			return nil, refusal.Invalid.Errorf("topic %.64q is not supported by Drover: use Job, Allocation, Evaluation, Node, NodePool, Namespace or *", name)
+			return nil, refusal.Invalid.Errorf("topic %.64q is not supported by Drover: use Job, Allocation, Evaluation, Deployment, Service, Node, NodePool, Namespace or *", name)
 		}
 		interests = append(interests, interest{topic, cmp.Or(key, anyKey)})
 	}

@@ -120,9 +120,9 @@ func (s *Snapshot) Garbage(now model.Time, keep Retention) iter.Seq[*Collect] {
 	}
 }
 
-// A service that is dead without having been stopped may be scaled up or run again.
+// A service that is dead without having been stopped may be scaled up or run again. A tag keeps any job.
 func (s *Snapshot) jobIsGarbage(r *JobRecord) bool {
-	return r.Status == JobDead && r.OpenEvals == 0 && (r.Job.Stop || r.Job.Type.Finishes()) && allEnded(s.JobAllocs(r.Job))
+	return r.Status == JobDead && r.OpenEvals == 0 && len(r.Tags) == 0 && (r.Job.Stop || r.Job.Type.Finishes()) && allEnded(s.JobAllocs(r.Job))
 }
 
 func (s *Snapshot) nodeIsGarbage(n *model.Node) bool {

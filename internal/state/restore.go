@@ -45,7 +45,7 @@ func (s *Snapshot) Counts() map[string]int {
 		"jobs": s.jobs.tree.Len(), "allocations": s.allocs.tree.Len(), "evaluations": s.evals.tree.Len(),
 		"join_tokens": s.joinTokens.tree.Len(), "node_credentials": s.credentials.tree.Len(), "acl_tokens": s.tokens.tree.Len(),
 		"acl_policies": s.policies.byID.tree.Len(), "acl_roles": s.roles.byID.tree.Len(), "auth_methods": s.methods.byID.tree.Len(),
-		"binding_rules": s.bindingRules.tree.Len(), "audit_records": s.audit.tree.Len(),
+		"binding_rules": s.bindingRules.tree.Len(), "audit_records": s.audit.tree.Len(), "deployments": s.deploymentIDs.tree.Len(),
 		"variables": s.variables.tree.Len(), "root_keys": s.rootKeys.tree.Len(),
 	}
 }

@@ -12,6 +12,7 @@ func (v *View) Eval(e *model.Evaluation) *api.Evaluation {
 		ID: e.ID.String(), Priority: e.Priority, Type: string(e.Type), TriggeredBy: string(e.Trigger),
 		Namespace: v.NamespaceName(e.Job.Namespace), JobID: e.Job.ID, JobModifyIndex: e.JobModifyIndex,
 		Status: string(e.Status), WaitUntil: e.WaitUntil.Std(), PreviousEval: e.Previous.String(), BlockedEval: e.Blocked.String(),
+		DeploymentID:   e.Deployment.String(),
 		FailedTGAllocs: Failures(e.Shortfalls), QueuedAllocations: make(map[string]int, len(e.Shortfalls)),
 		CreateIndex: e.CreateIndex, ModifyIndex: e.ModifyIndex, CreateTime: int64(e.CreateTime), ModifyTime: int64(e.ModifyTime),
 	}
@@ -33,7 +34,7 @@ func (v *View) EvalStub(e *model.Evaluation) *api.EvaluationStub {
 	return &api.EvaluationStub{
 		ID: full.ID, Priority: full.Priority, Type: full.Type, TriggeredBy: full.TriggeredBy, Namespace: full.Namespace, JobID: full.JobID,
 		Status: full.Status, StatusDescription: full.StatusDescription, WaitUntil: full.WaitUntil,
-		PreviousEval: full.PreviousEval, BlockedEval: full.BlockedEval,
+		PreviousEval: full.PreviousEval, BlockedEval: full.BlockedEval, DeploymentID: full.DeploymentID,
 		CreateIndex: full.CreateIndex, ModifyIndex: full.ModifyIndex, CreateTime: full.CreateTime, ModifyTime: full.ModifyTime,
 	}
 }
