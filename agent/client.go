@@ -7,9 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"drover/agent/config"
 	"drover/client"
-	"drover/drivers/rawexec"
 	"drover/internal/state"
 )
 
@@ -92,12 +90,14 @@ func (a *agent) clientConfig() client.Config {
 		ReservedPorts:    cfg.ReservedPorts,
 		DynamicPorts:     cfg.DynamicPorts,
 
-		MaxKillTimeout: cfg.MaxKillTimeout,
-		EnvDenylist:    cfg.EnvDenylist,
-		RawExec: rawexec.Config{
-			Enabled: cfg.RawExec.Enabled, DeniedEnvvars: cfg.RawExec.DeniedEnvvars,
-			DeniedHostUIDs: idRanges(cfg.RawExec.DeniedHostUIDs), DeniedHostGIDs: idRanges(cfg.RawExec.DeniedHostGIDs),
-		},
+		MaxKillTimeout:    cfg.MaxKillTimeout,
+		EnvDenylist:       cfg.EnvDenylist,
+		DisableRemoteExec: cfg.DisableRemoteExec,
+
+		RawExec: cfg.RawExec, Exec: cfg.Exec, Docker: cfg.Docker,
+		ReservableCores: cfg.ReservableCores, ReservedCores: cfg.ReservedCores,
+		HostVolumes: cfg.HostVolumes, HostNetworks: cfg.HostNetworks,
+		Network: cfg.Network, Artifact: cfg.Artifact, Template: cfg.Template,
 
 		GCInterval:         cfg.GCInterval,
 		GCMaxAllocs:        cfg.GCMaxAllocs,
@@ -114,11 +114,4 @@ func (a *agent) clientConfig() client.Config {
 		node.JoinToken = func(context.Context) (string, error) { return string(cfg.JoinToken), nil }
 	}
 	return node
-}
-
-func idRanges(configured []config.IDRange) (ranges []rawexec.IDRange) {
-	for _, r := range configured {
-		ranges = append(ranges, rawexec.IDRange(r))
-	}
-	return ranges
 }

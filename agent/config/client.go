@@ -26,6 +26,14 @@ type clientBlock struct {
 	MinDynamicPort uint16   `hcl:"min_dynamic_port"`
 	MaxDynamicPort uint16   `hcl:"max_dynamic_port"`
 	Options        options  `hcl:"options"`
+
+	Reservable        coreList          `hcl:"reservable_cores"`
+	ChrootEnv         map[string]string `hcl:"chroot_env"`
+	HostVolumeBlocks  []hostVolume      `hcl:"host_volume"`
+	HostNetworkBlocks []hostNetwork     `hcl:"host_network"`
+	ArtifactBlock     artifactBlock     `hcl:"artifact"`
+	TemplateBlock     templateBlock     `hcl:"template"`
+	cniKeys
 }
 
 type clientJoin struct {
@@ -37,6 +45,7 @@ type reserved struct {
 	Memory uint32     `hcl:"memory"`
 	Disk   uint32     `hcl:"disk"`
 	Ports  portRanges `hcl:"reserved_ports"`
+	Cores  coreList   `hcl:"cores"`
 }
 
 type options struct {
@@ -47,26 +56,17 @@ type options struct {
 	DriverBlacklist commaList `hcl:"driver.blacklist"`
 	EnvDenylist     commaList `hcl:"env.denylist"`
 	EnvBlacklist    commaList `hcl:"env.blacklist"`
+
+	// For these, "" differs from the default.
+	UserDenylist   *commaList `hcl:"user.denylist"`
+	UserBlacklist  *commaList `hcl:"user.blacklist"`
+	CheckedDrivers *commaList `hcl:"user.checked_drivers"`
+	dockerOptions
 }
 
 func (o *options) allows(driver string) bool {
 	allowed, denied := slices.Concat(o.DriverAllowlist, o.DriverWhitelist), slices.Concat(o.DriverDenylist, o.DriverBlacklist)
 	return (len(allowed) == 0 || slices.Contains(allowed, driver)) && !slices.Contains(denied, driver)
-}
-
-type plugins struct {
-	RawExec *rawExecPlugin `hcl:"raw_exec"`
-}
-
-type rawExecPlugin struct {
-	Config rawExecConfig `hcl:"config"`
-}
-
-type rawExecConfig struct {
-	Enabled        *bool    `hcl:"enabled"`
-	DeniedEnvvars  []string `hcl:"denied_envvars"`
-	DeniedHostUIDs idRanges `hcl:"denied_host_uids"`
-	DeniedHostGIDs idRanges `hcl:"denied_host_gids"`
 }
 
 // resolveClient needs f.DataDir and f.Server to be resolved.
@@ -80,7 +80,10 @@ func (f *file) resolveClient(r *report) Client {
 	c.ReservedPorts = b.ReservedBlock.Ports
 	c.DynamicPorts = model.PortRange{First: cmp.Or(b.MinDynamicPort, 20000), Last: cmp.Or(b.MaxDynamicPort, 32000)}
 	c.EnvDenylist = slices.Concat(b.Options.EnvDenylist, b.Options.EnvBlacklist)
-	c.RawExec = f.resolveRawExec(r)
+	c.RawExec, c.Exec, c.Docker = f.resolveRawExec(r), f.resolveExec(r), f.resolveDocker(r)
+	c.ReservableCores, c.ReservedCores = b.Reservable, b.ReservedBlock.Cores
+	c.HostVolumes, c.HostNetworks = b.hostVolumes(r), b.hostNetworks(r)
+	c.Network, c.Artifact, c.Template = b.network(r), b.ArtifactBlock.resolve(r), b.TemplateBlock.resolve(r)
 
 	if f.Dev {
 		orDefault(&c.NetworkInterface, "lo")
@@ -112,20 +115,6 @@ func resources(cpu, memory, disk uint32) model.Resources {
 	return model.Resources{CPU: int64(cpu), MemoryMB: int64(memory), DiskMB: int64(disk)}
 }
 
-func (f *file) resolveRawExec(r *report) RawExec {
-	plugin, options := cmp.Or(f.Plugins.RawExec, &rawExecPlugin{}).Config, &f.ClientBlock.Options
-	enabled := *cmp.Or(plugin.Enabled, options.RawExecEnable, &f.Dev) && options.allows("raw_exec")
-	if f.Dev && !enabled {
-		r.warnf("the configuration switches raw_exec off, but it is always on under -dev")
-	}
-	return RawExec{
-		Enabled:        enabled || f.Dev,
-		DeniedEnvvars:  plugin.DeniedEnvvars,
-		DeniedHostUIDs: plugin.DeniedHostUIDs,
-		DeniedHostGIDs: plugin.DeniedHostGIDs,
-	}
-}
-
 func (c *Client) check(r *report) {
 	r.require(c.DynamicPorts.First <= c.DynamicPorts.Last,
 		"client.min_dynamic_port (%d) is above client.max_dynamic_port (%d)", c.DynamicPorts.First, c.DynamicPorts.Last)
@@ -143,12 +132,9 @@ func (c *Client) check(r *report) {
 
 func (f *file) localizeClient(r *report) {
 	c := &f.Client
-	if c.NetworkInterface != "" {
-		words, err := expand("client.network_interface", c.NetworkInterface)
-		r.add(err)
-		r.require(len(words) <= 1, "client.network_interface gives several interfaces, %q: choose one", words)
-		c.NetworkInterface = strings.Join(words, "")
-	}
+	c.NetworkInterface = oneInterface("client.network_interface", c.NetworkInterface, r)
+	c.localizeOffers(r)
+	f.localizeExec(r)
 	if name := f.ClientBlock.JoinTokenFile; name != "" {
 		text, err := readFile(name)
 		if errors.Is(err, fs.ErrNotExist) {

@@ -6,6 +6,13 @@ import (
 	"log/slog"
 	"time"
 
+	"drover/client/artifact"
+	"drover/client/fingerprint"
+	"drover/client/network"
+	"drover/client/template"
+	"drover/drivers/docker"
+	"drover/drivers/exec"
+	"drover/drivers/rawexec"
 	"drover/internal/model"
 )
 
@@ -100,6 +107,11 @@ type Server struct {
 	RaftSnapshotInterval  time.Duration `hcl:"raft_snapshot_interval"`
 	RaftTrailingLogs      uint64        `hcl:"raft_trailing_logs"`
 	EventBufferSize       int           `hcl:"event_buffer_size"`
+
+	RootKeyGCInterval        time.Duration `hcl:"root_key_gc_interval"`
+	RootKeyGCThreshold       time.Duration `hcl:"root_key_gc_threshold"`
+	RootKeyRotationThreshold time.Duration `hcl:"root_key_rotation_threshold"`
+	OIDCIssuer               string        `hcl:"oidc_issuer"`
 }
 
 // Join is how a server finds the others. Addresses are host:port, and may be names.
@@ -134,20 +146,22 @@ type Client struct {
 	GCMaxAllocs          int           `hcl:"gc_max_allocs"`
 	GCDiskUsageThreshold float64       `hcl:"gc_disk_usage_threshold"` // percent
 
-	EnvDenylist []string // variables of the agent's that tasks do not inherit
-	RawExec     RawExec
-}
+	EnvDenylist       []string // variables of the agent's that tasks do not inherit
+	DisableRemoteExec bool     `hcl:"disable_remote_exec"`
 
-// RawExec is how the raw_exec driver is set up.
-type RawExec struct {
-	Enabled        bool // takes the driver allowlist and denylist into account
-	DeniedEnvvars  []string
-	DeniedHostUIDs []IDRange
-	DeniedHostGIDs []IDRange
-}
+	// The drivers' settings take the driver allowlist and denylist into account.
+	RawExec rawexec.Config
+	Exec    exec.Config
+	Docker  docker.Config
 
-// IDRange is the user or group IDs from First to Last, both included.
-type IDRange struct{ First, Last uint32 }
+	ReservableCores []uint16 // nil: all
+	ReservedCores   []uint16
+	HostVolumes     map[string]model.HostVolume
+	HostNetworks    map[string]fingerprint.HostNetwork
+	Network         network.Config
+	Artifact        artifact.Config
+	Template        template.Config
+}
 
 // Secret is a key or token. It is hidden when printed, logged or encoded as JSON; convert
 // it to a string or to bytes to use it.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,7 +14,16 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"drover/client/artifact"
+	"drover/client/fingerprint"
+	"drover/client/network"
+	"drover/client/template"
+	"drover/drivers"
+	"drover/drivers/docker"
+	"drover/drivers/exec"
+	"drover/drivers/rawexec"
 	"drover/internal/model"
 )
 
@@ -59,7 +69,7 @@ func mustLoad(t *testing.T, text string, flags Flags) (*Config, []string) {
 
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateComparable(netip.Prefix{})); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
@@ -94,6 +104,7 @@ func TestEveryKey(t *testing.T) {
 			MinHeartbeatTTL: 1, HeartbeatGrace: 2, FailoverHeartbeatTTL: 3,
 			JobGCInterval: 4, JobGCThreshold: 5, EvalGCThreshold: 6, BatchEvalGCThreshold: 7, NodeGCThreshold: 8, AuditRetention: 9,
 			RaftMultiplier: 2, RaftSnapshotThreshold: 10, RaftSnapshotInterval: time.Minute, RaftTrailingLogs: 11, EventBufferSize: 12,
+			RootKeyGCInterval: 1, RootKeyGCThreshold: 2, RootKeyRotationThreshold: 3, OIDCIssuer: "https://id.test",
 		},
 		Client: Client{
 			Enabled: true, Servers: []string{"a:4647", "b:1"}, JoinToken: "token", NodeClass: "c", NodePool: "p",
@@ -102,7 +113,36 @@ func TestEveryKey(t *testing.T) {
 			ReservedPorts: []model.PortRange{{First: 22, Last: 22}, {First: 80, Last: 90}}, DynamicPorts: model.PortRange{First: 100, Last: 200},
 			MaxKillTimeout: time.Minute, GCInterval: time.Hour, GCMaxAllocs: 5, GCDiskUsageThreshold: 90.5,
 			EnvDenylist: []string{"A", "B"},
-			RawExec:     RawExec{true, []string{"AWS_*"}, []IDRange{{0, 0}, {10, 20}}, []IDRange{{5, 5}}},
+			RawExec: rawexec.Config{
+				Enabled: true, DeniedEnvvars: []string{"AWS_*"},
+				DeniedHostUIDs: []drivers.IDRange{{}, {First: 10, Last: 20}}, DeniedHostGIDs: []drivers.IDRange{{First: 5, Last: 5}},
+			},
+			Exec: exec.Config{
+				Disabled: true, ChrootEnv: map[string]string{"/opt/tools": "/tools"}, Hidden: []string{"/data", "/logs/drover.log", absolute("key", &report{}), "/auth.json", "/key", absolute("testdata/full.hcl", &report{})},
+				DefaultPIDMode: "host", DefaultIPCMode: "private", AllowHostModes: true, AllowCaps: []string{"chown"}, AllowRoot: true, PIDsLimit: 9,
+				DeniedHostUIDs: []drivers.IDRange{{First: 1, Last: 1}, {First: 4711, Last: 4711}}, DeniedHostGIDs: []drivers.IDRange{{First: 2, Last: 2}},
+			},
+			Docker: docker.Config{
+				Enabled: true, Endpoint: "unix:///d.sock", TLSCA: "/ca", TLSCert: "/cert", TLSKey: "/key", AuthFile: "/auth.json", AuthHelper: "h",
+				AllowPrivileged: true, AllowVolumes: true, SELinuxLabel: "z", AllowCaps: []string{"net_admin"}, AllowRuntimes: []string{}, PIDsLimit: 1, OOMScoreAdj: 2,
+				ExtraLabels: []string{"job*"}, LogDriver: "local", LogOptions: map[string]string{"max-file": "2"}, NoLogFiles: true,
+				PullTimeout: 1, PullActivityTimeout: 2, InfraImage: "pause:1", InfraPullTimeout: 3,
+				Dangling: docker.Dangling{DryRun: true, Period: 4, Grace: 5},
+			},
+			DisableRemoteExec: true, ReservableCores: []uint16{0, 1, 2, 5}, ReservedCores: []uint16{0},
+			HostVolumes: map[string]model.HostVolume{"root": {Path: "/", ReadOnly: true}},
+			HostNetworks: map[string]fingerprint.HostNetwork{
+				"inside": {CIDR: netip.MustParsePrefix("10.0.0.0/8"), Interface: "eth2", ReservedPorts: []model.PortRange{{First: 22, Last: 22}}},
+			},
+			Network: network.Config{PluginDirs: []string{"/a", "/b"}, ConfigDir: "/cni", Bridge: "br", Subnet: netip.MustParsePrefix("10.9.0.0/24")},
+			Artifact: artifact.Config{
+				HTTPTimeout: 1, GitTimeout: -1, HTTPMaxSize: 2000, UnpackedSize: 1 << 20, UnpackedFiles: -1,
+				DisableIsolation: true, ExtraPaths: []string{"d:r:/certs"}, Environment: []string{"A", "B"},
+			},
+			Template: template.Config{
+				FunctionDenylist: []string{"env"}, Wait: template.Wait{Min: 1, Max: 2}, WaitBounds: template.Wait{Min: 3, Max: 4},
+				BlockQueryWait: 5, RetryBackoff: 6, RetryMaxBackoff: 7,
+			},
 		},
 	})
 }
@@ -149,6 +189,20 @@ func TestRawExecSwitches(t *testing.T) {
 	}
 }
 
+func TestDriverOptions(t *testing.T) {
+	for options, want := range map[string][]bool{ // exec is on, it runs as root; docker is on, it mounts
+		``:                              {true, false, true, false},
+		`user.denylist = ""`:            {true, true, true, false},
+		`user.checked_drivers = "java"`: {true, true, true, false},
+		`driver.allowlist = "exec"`:     {true, false, false, false},
+		`driver.denylist = "exec", docker.volumes.enabled = true`: {false, false, true, true},
+	} {
+		cfg, _ := mustLoad(t, aClient+"client { options { "+options+" } }", Flags{})
+		c := cfg.Client
+		equal(t, options, []bool{!c.Exec.Disabled, c.Exec.AllowRoot, c.Docker.Enabled, c.Docker.AllowVolumes}, want)
+	}
+}
+
 func TestLaterSettingsWin(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "1.hcl", aClient+`name = "1", region = "1", datacenter = "1", plugin "raw_exec" { config { enabled = true } }`)
@@ -163,7 +217,7 @@ func TestLaterSettingsWin(t *testing.T) {
 	}
 	equal(t, "names", []string{cfg.Name, cfg.Region, cfg.Datacenter}, []string{"1", "2", "flag"})
 	equal(t, "servers", cfg.Client.Servers, []string{"s:4647", "t:4647", "u:4647", "v:1"})
-	equal(t, "plugin", cfg.Client.RawExec, RawExec{DeniedEnvvars: []string{"A"}})
+	equal(t, "plugin", cfg.Client.RawExec, rawexec.Config{DeniedEnvvars: []string{"A"}})
 }
 
 func TestJoinTokenFile(t *testing.T) {
@@ -191,33 +245,39 @@ func TestSecretsStayHidden(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	for text, want := range map[string]string{
-		`data_dir = "/d"`:                                              "neither a server nor a client",
-		`server { enabled = true }`:                                    "data_dir is not set",
-		aServer + `server { bootstrap_expct = 3 }`:                     "a.hcl:3: unknown key server.bootstrap_expct; did you mean bootstrap_expect?",
-		aServer + `log_level = "loud"`:                                 `a.hcl:3: log_level: "loud" is not one of`,
-		aServer + `datacenter = "dc*"`:                                 "must not hold a *",
-		aServer + `ports { http = 4647 }`:                              "ports.http and ports.rpc are both 4647",
-		aServer + `bind_addr = "{{ GetPrivatIP }}"`:                    `function "GetPrivatIP" not defined`,
-		aServer + `http_api_response_headers { A = "b\nC: d" }`:        "control character",
-		aServer + `server { encrypt = "c2hvcnQ=" }`:                    "a.hcl:3: server.encrypt: the key must be 16, 24 or 32 bytes",
-		aServer + `server { retry_join = ["provider=aws"] }`:           "cloud auto-join",
-		aServer + `server { retry_join = ["http://a:1"] }`:             `"http://a:1" is not an address`,
-		aServer + `server { node_certificate_ttl = "1s" }`:             "at least 2s",
-		aServer + `server { num_schedulers = 0 }`:                      "from 1 to 1024",
-		aServer + `tls { http = true }`:                                "tls.http needs tls.cert_file",
-		aServer + `tls { verify_https_client = true }`:                 "needs tls.http = true",
-		aServer + `tls { tls_min_version = "tls10" }`:                  `use "tls12" or "tls13"`,
-		aServer + `tls { tls_cipher_suites = "X" }`:                    "a.hcl:3: tls.tls_cipher_suites is not supported",
-		aServer + `audit { enabled = true }`:                           "audit.enabled is not supported",
-		aClient + `client { reserved { reserved_ports = "9-1" } }`:     "rising range",
-		aClient + `client { reserved { reserved_ports = "70000" } }`:   "ports run from 1 to 65535",
-		aClient + `client { min_dynamic_port = 40000 }`:                "(40000) is above",
-		aClient + `client { memory_total_mb = 1, reserved {memory=2}}`: "client.reserved.memory is above",
-		aClient + `client { node_pool = "all" }`:                       `every node is in pool "all"`,
-		aClient + `client { node_pool = "a b" }`:                       "client.node_pool: invalid name",
-		aClient + `client { join_token = "a", join_token_file = "b" }`: "keep one",
-		aClient + `plugin "raw_exec" { config { enable = true } }`:     "did you mean enabled?",
-		aClient + `plugin { config { enabled = true } }`:               "needs a name",
+		`data_dir = "/d"`:                                                  "neither a server nor a client",
+		`server { enabled = true }`:                                        "data_dir is not set",
+		aServer + `server { bootstrap_expct = 3 }`:                         "a.hcl:3: unknown key server.bootstrap_expct; did you mean bootstrap_expect?",
+		aServer + `log_level = "loud"`:                                     `a.hcl:3: log_level: "loud" is not one of`,
+		aServer + `datacenter = "dc*"`:                                     "must not hold a *",
+		aServer + `ports { http = 4647 }`:                                  "ports.http and ports.rpc are both 4647",
+		aServer + `bind_addr = "{{ GetPrivatIP }}"`:                        `function "GetPrivatIP" not defined`,
+		aServer + `http_api_response_headers { A = "b\nC: d" }`:            "control character",
+		aServer + `server { encrypt = "c2hvcnQ=" }`:                        "a.hcl:3: server.encrypt: the key must be 16, 24 or 32 bytes",
+		aServer + `server { retry_join = ["provider=aws"] }`:               "cloud auto-join",
+		aServer + `server { retry_join = ["http://a:1"] }`:                 `"http://a:1" is not an address`,
+		aServer + `server { node_certificate_ttl = "1s" }`:                 "at least 2s",
+		aServer + `server { num_schedulers = 0 }`:                          "from 1 to 1024",
+		aServer + `tls { http = true }`:                                    "tls.http needs tls.cert_file",
+		aServer + `tls { verify_https_client = true }`:                     "needs tls.http = true",
+		aServer + `tls { tls_min_version = "tls10" }`:                      `use "tls12" or "tls13"`,
+		aServer + `tls { tls_cipher_suites = "X" }`:                        "a.hcl:3: tls.tls_cipher_suites is not supported",
+		aServer + `audit { enabled = true }`:                               "audit.enabled is not supported",
+		aClient + `client { reserved { reserved_ports = "9-1" } }`:         "rising range",
+		aClient + `client { reserved { reserved_ports = "70000" } }`:       "ports run from 1 to 65535",
+		aClient + `client { min_dynamic_port = 40000 }`:                    "(40000) is above",
+		aClient + `client { memory_total_mb = 1, reserved {memory=2}}`:     "client.reserved.memory is above",
+		aClient + `client { node_pool = "all" }`:                           `every node is in pool "all"`,
+		aClient + `client { node_pool = "a b" }`:                           "client.node_pool: invalid name",
+		aClient + `client { join_token = "a", join_token_file = "b" }`:     "keep one",
+		aClient + `plugin "raw_exec" { config { enable = true } }`:         "did you mean enabled?",
+		aClient + `client { host_volume "v" {} }`:                          "needs a path",
+		aClient + `client { host_network "n" { cidr = "10/8" } }`:          "a.hcl:3: client.host_network.n.cidr",
+		aClient + `client { reservable_cores = "0-99999" }`:                "cores run from 0 to 8191",
+		aClient + `client { artifact { http_max_size = "big" } }`:          "expected a size",
+		aClient + `client { options { user.checked_drivers = "docker" } }`: "applies only to exec",
+		aClient + `plugin "docker" { config { allow_priviliged = true } }`: "did you mean allow_privileged?",
+		aClient + `plugin { config { enabled = true } }`:                   "needs a name",
 	} {
 		_, err := Validate(paths(t, text))
 		wantError(t, text, err, want)
@@ -229,16 +289,16 @@ func TestMistakes(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	for text, want := range map[string]string{
 		aServer + `disable_update_check = true, tls { rpc = true }, audit { enabled = false }`: "",
-		aServer + `tls { rpc = false }`:                                          "a.hcl:3: tls.rpc is ignored: traffic between agents is always",
-		aServer + `tls { rpc = true, cert_file = "c" }`:                          "the HTTP API is not encrypted",
-		aServer + `vault { enabled = true }`:                                     "vault is ignored",
-		aServer + `bind_addr = "::", server { bootstrap_expect = 3 }`:            "server.encrypt is not set",
-		aServer + `server { bootstrap_expect = 3 }`:                              "bind_addr is not set",
-		aClient + `plugin "docker" { config { allow_caps = ["all"] } }`:          "plugin.docker is ignored",
-		aClient + `region = "west"`:                                              `region "west" is ignored`,
-		aClient + `client { host_volume "v" { path = "/v" } }`:                   "client.host_volume is ignored",
-		aClient + `client { options { docker.volumes.enabled = true } }`:         "client.options.docker.volumes.enabled is ignored",
-		`data_dir = "/d", client { enabled = true }, consul { address = "c:1" }`: "node pool join-token",
+		aServer + `tls { rpc = false }`:                                                      "a.hcl:3: tls.rpc is ignored: traffic between agents is always",
+		aServer + `tls { rpc = true, cert_file = "c" }`:                                      "the HTTP API is not encrypted",
+		aServer + `vault { enabled = true }`:                                                 "vault is ignored",
+		aServer + `bind_addr = "::", server { bootstrap_expect = 3 }`:                        "server.encrypt is not set",
+		aServer + `server { bootstrap_expect = 3 }`:                                          "bind_addr is not set",
+		aClient + `plugin "qemu" { config { image_paths = ["/"] } }`:                         "plugin.qemu is ignored",
+		aClient + `region = "west"`:                                                          `region "west" is ignored`,
+		aClient + `client { host_volume "v" { path = "/v" } }`:                               "",
+		aClient + `client { options { docker.volumes.enabled = true } }, plugin "docker" {}`: `plugin "docker" takes their place`,
+		`data_dir = "/d", client { enabled = true }, consul { address = "c:1" }`:             "node pool join-token",
 	} {
 		warnings, err := Validate(paths(t, text))
 		if got := strings.Join(warnings, "\n"); err != nil || !strings.Contains(got, want) || want == "" && got != "" {

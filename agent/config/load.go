@@ -67,6 +67,8 @@ type file struct {
 	ClientBlock clientBlock `hcl:"client"`
 	Plugins     plugins     `hcl:"plugin"`
 	Audit       audit       `hcl:"audit"`
+
+	sources []string // the files' names
 }
 
 // ports holds one setting for each port of an agent.
@@ -136,10 +138,10 @@ func (f *file) merge(name string, r *report) {
 		return
 	}
 	// As in Nomad, a plugin's block replaces that of an earlier file whole.
-	earlier := f.Plugins.RawExec
-	f.Plugins.RawExec = nil
+	earlier := f.Plugins
+	f.Plugins = plugins{}
 	warnings, err := hclfile.Decode(name, text, f)
-	f.Plugins.RawExec = cmp.Or(f.Plugins.RawExec, earlier)
+	f.Plugins, f.sources = f.Plugins.or(earlier), append(f.sources, name)
 	r.warnings = append(r.warnings, warnings...)
 	r.add(err)
 }

@@ -13,7 +13,7 @@ var warn, refuse = hclfile.Warn, hclfile.Refuse
 const (
 	noFederation = "Drover does not federate regions"
 	noLicense    = "Drover needs no license and reports to no one"
-	onlyRawExec  = "Drover's only task driver is raw_exec"
+	builtIn      = "Drover loads no plugins; its drivers are raw_exec, exec and docker"
 	useJoinToken = "a node joins with client.join_token, from `drover node pool join-token POOL`"
 )
 
@@ -96,8 +96,7 @@ func (*serverBlock) Unsupported() rules {
 		warn("redundancy_zone upgrade_version", "every healthy server becomes a voter").Unless(""),
 		warn("enable_event_broker", "the event stream is always on").Unless("true"),
 		warn("max_heartbeats_per_second", "heartbeats do not slow as the cluster grows; see min_heartbeat_ttl"),
-		warn("deployment_gc_threshold acl_token_gc_threshold csi_* root_key_gc_*", "only the job, evaluation and node thresholds can be set"),
-		warn("root_key_rotation_threshold oidc_issuer", "Drover has no variables or workload identities, so no keys for them"),
+		warn("deployment_gc_threshold acl_token_gc_threshold csi_*", "only the job, evaluation, node and root key thresholds can be set"),
 		warn("deploy_query_rate_limit plan_rejection_tracker search start_timeout job_max_source_size job_tracked_versions", "Drover has no such setting"),
 		refuse("data_dir", "a server keeps its state under the top-level data_dir; mount or link another disk there").Unless(""),
 		refuse("non_voting_server", "every healthy server becomes a voter; remove the key, or run this agent as a client").Unless("false"),
@@ -111,20 +110,18 @@ func (*serverBlock) Unsupported() rules {
 
 func (*clientBlock) Unsupported() rules {
 	return rules{
-		warn("host_volume host_volumes_dir host_volume_plugin_dir gc_volumes_on_node_gc", "Drover has no host volumes, and refuses jobs that ask for one"),
-		warn("host_network bind_wildcard_default_host_network", "ports are on the address of network_interface"),
-		warn("bridge_network_* cni_path cni_config_dir", "Drover runs tasks on the host's network"),
-		warn("artifact template", "Drover refuses jobs that have such a block"),
-		warn("chroot_env alloc_mounts_dir users", onlyRawExec),
+		warn("host_volumes_dir host_volume_plugin_dir gc_volumes_on_node_gc", "Drover has no dynamic host volumes; declare each in a host_volume block"),
+		warn("bind_wildcard_default_host_network", "a port is published on the address of its host network").Unless("false"),
+		warn("bridge_network_hairpin_mode", "hairpin mode is always on").Unless("true"),
+		warn("bridge_network_subnet_ipv6", "the bridge carries only IPv4; for more, describe a network in cni_config_dir").Unless(""),
+		warn("alloc_mounts_dir users", "no driver of Drover's makes users of its own"),
 		warn("common_plugin_dir", "Drover loads no plugins").Unless(""),
-		warn("disable_remote_exec", "Drover has no remote exec").Unless("true"),
 		warn("no_host_uuid", "a node's ID is always random").Unless("true"),
 		warn("cpu_disable_dmidecode", "Drover never runs dmidecode").Unless("true"),
 		warn("network_speed", "Drover does not schedule bandwidth").Unless("0"),
 		warn("gc_inode_usage_threshold gc_parallel_destroys", "clean-up follows gc_max_allocs and gc_disk_usage_threshold"),
 		warn("client_min_port client_max_port fingerprint nomad_service_discovery", "Drover has no such setting"),
 		refuse("disk_free_mb", "use disk_total_mb and reserved.disk").Unless("0"),
-		refuse("reservable_cores", "Drover pins no task to cores; use reserved.cpu to hold CPU back").Unless(""),
 		refuse("node_max_allocs", "limit a node's work with the reserved block").Unless("0"),
 		refuse("cgroup_parent", "to confine tasks, start the agent inside that cgroup").Unless(""),
 		refuse("preferred_address_family", "IPv4 is preferred; choose the address with network_interface").Unless("", "ipv4"),
@@ -140,30 +137,56 @@ func (*clientJoin) Unsupported() rules {
 	}
 }
 
-func (*reserved) Unsupported() rules {
-	return rules{refuse("cores", "Drover pins no task to cores; use cpu, in MHz").Unless("")}
+func (*artifactBlock) Unsupported() rules {
+	return rules{
+		warn("gcs_timeout hg_timeout s3_timeout", "artifacts come over http, https and git"),
+		warn("disable_artifact_inspection", "links that leave an artifact are always refused").Unless("false"),
+	}
+}
+
+func (*templateBlock) Unsupported() rules {
+	return rules{
+		refuse("disable_file_sandbox", "templates read only their task's files; bring others in with an artifact block").Unless("false"),
+		warn("max_stale consul_retry vault_retry use_client_consul_token", "templates read neither Consul nor Vault"),
+	}
+}
+
+func (*retryBlock) Unsupported() rules {
+	return rules{warn("attempts", "a template's query is tried until it succeeds").Unless("0")}
 }
 
 func (*options) Unsupported() rules {
 	return rules{
-		refuse("user.checked_drivers", `use denied_host_uids and denied_host_gids in plugin "raw_exec"`).Unless(""),
-		warn("user.*", "it does not apply to raw_exec; use denied_host_uids in that plugin's block"),
+		refuse("docker.tls.* docker.volumes.selinuxlabel", `set it in the plugin "docker" block`),
+		warn("docker.*", `set it in the plugin "docker" block`),
 		warn("fingerprint.*", "Drover reads only the machine itself, and probes no cloud or service"),
-		warn("*", "Drover reads only driver.raw_exec.enable, driver.allowlist, driver.denylist and env.denylist"),
+		warn("*", "Drover has no such option"),
 	}
 }
 
 func (*plugins) Unsupported() rules {
 	return rules{
 		refuse("config args", `a plugin block needs a name, as in plugin "raw_exec" { ... }`),
-		warn("*", onlyRawExec),
+		warn("*", builtIn),
 	}
 }
 
-func (*rawExecPlugin) Unsupported() rules {
-	return rules{warn("args", "raw_exec is built in").Unless("")}
+func (*plugin[T]) Unsupported() rules {
+	return rules{warn("args", builtIn).Unless("")}
 }
 
 func (*rawExecConfig) Unsupported() rules {
 	return rules{warn("no_cgroups", "raw_exec has no such setting")}
+}
+
+func (*execConfig) Unsupported() rules {
+	return rules{refuse("no_pivot_root", "exec always pivots its root; run the agent from a disk, not a RAM disk").Unless("false")}
+}
+
+func (*dockerConfig) Unsupported() rules {
+	return rules{
+		warn("nvidia_runtime", "Drover hands a task its GPUs itself, under any runtime"),
+		warn("container_exists_attempts", "a container that is in the way is removed"),
+		warn("windows_allow_insecure_container_admin", "Drover runs on Linux"),
+	}
 }

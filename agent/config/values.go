@@ -10,6 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
+	"drover/drivers"
 	"drover/internal/model"
 )
 
@@ -59,7 +62,7 @@ func splitCommas(text string) []string {
 }
 
 // idRanges is written "0,10-20".
-type idRanges []IDRange
+type idRanges []drivers.IDRange
 
 func (l *idRanges) UnmarshalText(text []byte) error {
 	*l = nil
@@ -73,8 +76,41 @@ func (l *idRanges) UnmarshalText(text []byte) error {
 		if err1 != nil || err2 != nil || first > last {
 			return fmt.Errorf("%q is neither a number nor a rising range such as 10-20", item)
 		}
-		*l = append(*l, IDRange{uint32(first), uint32(last)})
+		*l = append(*l, drivers.IDRange{First: uint32(first), Last: uint32(last)})
 	}
+	return nil
+}
+
+// coreList is written "0,4-7".
+type coreList []uint16
+
+func (l *coreList) UnmarshalText(text []byte) error {
+	var ranges idRanges
+	if err := ranges.UnmarshalText(text); err != nil {
+		return err
+	}
+	const maxCore = 8191 // Linux has no more
+	if slices.ContainsFunc(ranges, func(r drivers.IDRange) bool { return r.Last > maxCore }) {
+		return fmt.Errorf("cores run from 0 to %d", maxCore)
+	}
+	*l = nil
+	for core := range uint32(maxCore + 1) {
+		if slices.ContainsFunc(ranges, func(r drivers.IDRange) bool { return r.First <= core && core <= r.Last }) {
+			*l = append(*l, uint16(core))
+		}
+	}
+	return nil
+}
+
+// byteSize is written "100GB" or "512MiB".
+type byteSize int64
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size > math.MaxInt64 {
+		return errors.New(`expected a size such as "100GB" or "512MiB"`)
+	}
+	*s = byteSize(size)
 	return nil
 }
 

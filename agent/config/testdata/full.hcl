@@ -74,6 +74,11 @@ server {
   raft_snapshot_interval  = "1m"
   raft_trailing_logs      = 11
   event_buffer_size       = 12
+
+  root_key_gc_interval        = "1ns"
+  root_key_gc_threshold       = "2ns"
+  root_key_rotation_threshold = "3ns"
+  oidc_issuer                 = "https://id.test"
 }
 
 client {
@@ -97,8 +102,80 @@ client {
   gc_disk_usage_threshold = 90.5
 
   meta { rack = 1, site { row = "b" } }
-  reserved { cpu = 1, memory = 2, disk = 3, reserved_ports = "22, 80-90" }
-  options = { "env.denylist" = "A, B" }
+  reserved { cpu = 1, memory = 2, disk = 3, reserved_ports = "22, 80-90", cores = 0 }
+  options = { "env.denylist" = "A, B", "user.denylist" = "root, 4711, no-such-user" }
+
+  disable_remote_exec   = true
+  reservable_cores      = "5, 0-2"
+  cni_path              = "/a:/b"
+  cni_config_dir        = "/cni"
+  bridge_network_name   = "br"
+  bridge_network_subnet = "10.9.0.0/24"
+
+  chroot_env { "/opt/tools" = "/tools" }
+  host_volume "root" { path = "/", read_only = true }
+  host_network "inside" { cidr = "10.0.0.0/8", interface = "eth2", reserved_ports = "22" }
+
+  artifact {
+    http_read_timeout                = "1ns"
+    git_timeout                      = 0
+    http_max_size                    = "2KB"
+    decompression_size_limit         = "1MiB"
+    decompression_file_count_limit   = 0
+    disable_filesystem_isolation     = true
+    filesystem_isolation_extra_paths = ["d:r:/certs"]
+    set_environment_variables        = "A,B"
+  }
+
+  template {
+    function_denylist = ["env"]
+    block_query_wait  = "5ns"
+    wait { min = "1ns", max = "2ns" }
+    wait_bounds { min = "3ns", max = "4ns" }
+    nomad_retry { backoff = "6ns", max_backoff = "7ns" }
+  }
+}
+
+plugin "exec" {
+  config {
+    enabled          = false
+    default_pid_mode = "host"
+    default_ipc_mode = "private"
+    allow_host_modes = true
+    allow_caps       = ["chown"]
+    allow_root       = true
+    pids_limit       = 9
+    denied_host_uids = 1
+    denied_host_gids = 2
+  }
+}
+
+plugin "docker" {
+  config {
+    endpoint                 = "unix:///d.sock"
+    allow_privileged         = true
+    allow_caps               = ["CAP_NET_ADMIN"]
+    allow_runtimes           = []
+    pids_limit               = 1
+    oom_score_adj            = 2
+    extra_labels             = ["job*"]
+    disable_log_collection   = true
+    image_pull_timeout       = "1ns"
+    pull_activity_timeout    = "2ns"
+    infra_image              = "pause:1"
+    infra_image_pull_timeout = "3ns"
+
+    tls { ca = "/ca", cert = "/cert", key = "/key" }
+    auth { config = "/auth.json", helper = "h" }
+    volumes { enabled = true, selinuxlabel = "z" }
+    logging { type = "local", config { max-file = 2 } }
+    gc {
+      image       = false
+      image_delay = "0s"
+      container   = false
+      dangling_containers { enabled = false, dry_run = true, period = "4ns", creation_grace = "5ns" }
+    }
+  }
 }
 
 plugin "raw_exec" {
