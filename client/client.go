@@ -21,6 +21,7 @@ import (
 	"drover/client/taskapi"
 	"drover/client/taskenv"
 	"drover/drivers"
+	"drover/drivers/docker"
 	"drover/drivers/exec"
 	"drover/drivers/rawexec"
 	"drover/internal/model"
@@ -59,6 +60,7 @@ func New(config Config) (*Client, error) {
 		drivers: map[string]drivers.Driver{
 			model.RawExecDriver: rawexec.New(config.RawExec),
 			model.ExecDriver:    exec.New(config.Exec),
+			model.DockerDriver:  docker.New(config.Docker, filepath.Join(config.StateDir, "docker"), config.Logger),
 		},
 		networks: network.New(config.Network, filepath.Join(config.StateDir, "network")),
 	}

@@ -15,6 +15,7 @@ import (
 	"drover/client/fingerprint"
 	"drover/client/network"
 	"drover/client/template"
+	"drover/drivers/docker"
 	"drover/drivers/exec"
 	"drover/drivers/rawexec"
 	"drover/internal/model"
@@ -64,6 +65,7 @@ type Config struct {
 	MaxKillTimeout time.Duration
 	RawExec        rawexec.Config
 	Exec           exec.Config
+	Docker         docker.Config
 	Network        network.Config
 	Artifact       artifact.Config
 	Template       template.Config
