@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +11,11 @@ import (
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/hashicorp/yamux"
+
+	"drover/internal/model"
+	"drover/internal/pack"
+	"drover/internal/wire"
 )
 
 // otherTask is the HCL of one more task for a job's group.
@@ -57,7 +64,7 @@ func TestHooksAndShutdownDelay(t *testing.T) {
 func TestDisksFollowTheirAllocations(t *testing.T) {
 	t.Parallel()
 	server := startAgent(t, "server", noACL+withServer)
-	first := server.awaitNodeStatus(server.joinClients("c1")[0], "ready")
+	first := server.joinClients("c1")[0]
 	script := `trap 'echo stopped >> local/history; exit' INT; echo started >> local/history; echo $(cat local/history).; sleep 600`
 	server.cli("job", "run", writeFile(t, server.dir, "db.nomad.hcl", `job "db" {
 	  group "g" {
@@ -88,8 +95,20 @@ func TestDisksFollowTheirAllocations(t *testing.T) {
 	server.cli("alloc", "stop", "-detach", next("started"))
 	next("started stopped started")
 	server.joinClients("c2")
-	server.cli("node", "drain", "-enable", "-detach", first)
-	next("started stopped started stopped started")
+	server.cli("node", "drain", "-enable", "-detach", server.awaitNodeStatus(first, "ready"))
+	moved, err := model.ParseID(next("started stopped started stopped started"))
+	check(t, err)
+
+	// The first node may not ask in the name of an allocation that is another's.
+	mux, err := yamux.Client(server.dialRPC(wire.ProtocolNode, first.certificate()), wire.MuxConfig())
+	check(t, err)
+	stream, err := mux.Open()
+	check(t, err)
+	_, err = stream.Write([]byte{byte(wire.StreamDisk)})
+	check(t, errors.Join(err, pack.WriteFrame(stream, wire.DiskRequest{Alloc: moved})))
+	answer, err := io.ReadAll(stream)
+	check(t, err)
+	shows(t, string(answer), "404 Not Found", "this node has no such allocation")
 }
 
 func TestHostVolumes(t *testing.T) {

@@ -59,7 +59,7 @@ func TestNodesJoinAndReturn(t *testing.T) {
 		"sim-0059": {"rack": "r19", "tier": "fast"},
 	} {
 		info := before[name].Hello.Info
-		if !cmp.Equal(info.Meta, want) || info.Capacity() != (model.Resources{CPU: 100_000, MemoryMB: 262_144, DiskMB: 1_000_000}) ||
+		if !cmp.Equal(info.Meta, want) || info.Capacity() != (model.Resources{CPU: 100_000, MemoryMB: 262_144, DiskMB: 1_000_000, Cores: 32}) ||
 			info.Cores != 32 || !info.Drivers["docker"].Healthy || info.Attributes["simulated"] != "true" {
 			t.Errorf("%s is %+v", name, info)
 		}

@@ -55,7 +55,8 @@ func (a Alloc) Lost() Alloc {
 // Send sends one message.
 func (s *Session) Send(message wire.ServerMessage) {
 	s.t.Helper()
-	if err := pack.WriteFrame(s.stream, message); err != nil {
+	// A node that is refused may hang up before the write has returned.
+	if err := pack.WriteFrame(s.stream, message); err != nil && message.Refusal == "" {
 		s.t.Fatal(err)
 	}
 }
