@@ -57,9 +57,6 @@ type Config struct {
 	HostVolumes  map[string]model.HostVolume
 	HostNetworks map[string]HostNetwork
 
-	// A driver is off if it is denied, or if any are allowed and it is not.
-	AllowedDrivers    []string
-	DeniedDrivers     []string
 	DisableRemoteExec bool
 
 	MaxKillTimeout time.Duration

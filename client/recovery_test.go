@@ -131,14 +131,14 @@ func TestWhatTheNodeOffers(t *testing.T) {
 	h := newHarness(t)
 	usable, err := fingerprint.UsableCores()
 	h.check(err)
-	h.config.ReservedCores, h.config.DeniedDrivers = usable[:1], []string{model.RawExecDriver}
+	h.config.ReservedCores, h.config.RawExec.Enabled = usable[:1], false
 	h.config.HostNetworks = map[string]client.HostNetwork{
 		"near": {CIDR: netip.MustParsePrefix("127.0.0.0/8")}, "far": {CIDR: netip.MustParsePrefix("192.0.2.0/31"), Interface: "lo"},
 	}
 	denied := batch("true")
 	h.start(denied).Await(denied, model.AllocFailed)
 	info := h.Hello.Info
-	if _, offered := info.Drivers[model.RawExecDriver]; offered || !maps.Equal(info.HostNetworks, map[string]string{"near": "127.0.0.1"}) {
+	if info.Drivers[model.RawExecDriver].Healthy || !maps.Equal(info.HostNetworks, map[string]string{"near": "127.0.0.1"}) {
 		t.Errorf("the node offers drivers %v and networks %v", info.Drivers, info.HostNetworks)
 	}
 	if cores := slices.Concat(info.NUMA...); len(cores) != len(usable)-1 || info.Total.Cores != int64(len(cores)) || slices.Contains(cores, usable[0]) {

@@ -15,17 +15,10 @@ const surveyInterval = 30 * time.Second
 // describer is a driver that has more to say, under "driver.", as of its last Fingerprint.
 type describer interface{ Attributes() map[string]string }
 
-func (c *Config) allows(driver string) bool {
-	return !slices.Contains(c.DeniedDrivers, driver) && (len(c.AllowedDrivers) == 0 || slices.Contains(c.AllowedDrivers, driver))
-}
-
 // survey looks at what may come and go while the node runs, and returns the edit that records it.
 func (c *Client) survey() func(*model.NodeInfo) {
 	conditions, attributes := map[string]model.Driver{}, map[string]string{}
 	for name, driver := range c.drivers {
-		if !c.config.allows(name) {
-			continue
-		}
 		if conditions[name] = driver.Fingerprint(); !conditions[name].Healthy {
 			continue
 		}

@@ -49,12 +49,14 @@ func (d Dir) TakeOver(from Dir, tasks []string) error {
 
 // Archive writes, as a tar file, what TakeOver would move. It has folders, regular files and links.
 func (d Dir) Archive(w io.Writer, tasks []string) error {
+	archive := tar.NewWriter(w)
 	root, err := os.OpenRoot(string(d))
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) { // no task ever came to start
+		return archive.Close()
+	} else if err != nil {
 		return err
 	}
 	defer root.Close()
-	archive := tar.NewWriter(w)
 	for _, folder := range d.lasting(tasks) {
 		err := fs.WalkDir(root.FS(), folder, func(name string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {

@@ -89,7 +89,7 @@ func (l *launch) owner() *allocdir.Owner {
 	switch uid, err := strconv.Atoi(name); {
 	case name == "" && !l.place.Isolated:
 		return &allocdir.Owner{UID: os.Geteuid(), GID: os.Getegid()}
-	case os.Geteuid() != 0:
+	case os.Geteuid() != 0 || l.spec.Driver == model.DockerDriver: // whose users may be mapped to others
 		return nil
 	case err == nil:
 		return &allocdir.Owner{UID: uid, GID: os.Getegid()}

@@ -77,12 +77,11 @@ func newBench(t *testing.T, task *model.Task) *bench {
 
 func (b *bench) start() *bench {
 	node := model.NodeFacts{NodeInfo: &model.NodeInfo{
-		Drivers:     map[string]model.Driver{"scripted": {}},
 		HostVolumes: map[string]model.HostVolume{"certs": {Path: "/srv/certs", ReadOnly: true}, "data": {Path: "/srv/data"}},
 	}}
 	log := slog.New(slog.DiscardHandler)
 	b.alloc = New(&Host{
-		Drivers: map[string]drivers.Driver{"scripted": b.scripted, "denied": b.scripted}, AllocDir: b.TempDir(), RunDir: b.TempDir(),
+		Drivers: map[string]drivers.Driver{"scripted": b.scripted}, AllocDir: b.TempDir(), RunDir: b.TempDir(),
 		Inherited: map[string]string{"AGENTS": "own"}, Log: log, API: taskapi.New(nil, log), Networks: network.New(network.Config{}, b.TempDir()),
 		Facts: func() model.NodeFacts { return node }, Save: func(*localstate.Alloc) {}, Finished: func() {},
 		Report: func(update model.AllocUpdate) { b.reports <- update },
@@ -127,7 +126,7 @@ func TestWhatAnIsolatedTaskIsGiven(t *testing.T) {
 
 func TestWhatTheNodeDoesNotOfferIsRefused(t *testing.T) {
 	for want, change := range map[string]func(*model.Group){
-		"no denied driver": func(g *model.Group) { g.Tasks[0].Driver = "denied" },
+		"no other driver": func(g *model.Group) { g.Tasks[0].Driver = "other" },
 		`no host volume "etc"`: func(g *model.Group) {
 			g.Volumes, g.Tasks[0].Mounts = []model.Volume{{Name: "v", Source: "etc"}}, []model.Mount{{Volume: "v"}}
 		},

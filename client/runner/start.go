@@ -124,7 +124,7 @@ func (t *task) launched(run drivers.Run, err error) {
 }
 
 func (l *launch) start() (drivers.Run, error) {
-	if _, offered := l.place.Node.Drivers[l.spec.Driver]; !offered {
+	if l.driver == nil {
 		return nil, fmt.Errorf("this node has no %s driver", l.spec.Driver)
 	}
 	for _, step := range l.steps() {
