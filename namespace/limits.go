@@ -36,6 +36,7 @@ type Limits struct {
 	MaxTokenTTL time.Duration // 0: no limit of its own
 	Caps        Tally         // only at the top; 0 in a field: DefaultCaps
 
+	Sharing Sharing `codec:",omitempty"`
 }
 
 // Choice allows or denies names. A * in an item matches any run of characters.
@@ -111,7 +112,7 @@ func (l Limits) Equal(o Limits) bool {
 	same := func(a, b *bool) bool { return a == b || a != nil && b != nil && *a == *b }
 	return l.Drivers.equal(o.Drivers) && l.NetworkModes.equal(o.NetworkModes) && l.Pools.equal(o.Pools) &&
 		l.DefaultPool == o.DefaultPool && l.HostVolumes.equal(o.HostVolumes) && same(l.Privileged, o.Privileged) &&
-		same(l.SystemJobs, o.SystemJobs) && l.MaxTokenTTL == o.MaxTokenTTL && l.Caps == o.Caps
+		same(l.SystemJobs, o.SystemJobs) && l.MaxTokenTTL == o.MaxTokenTTL && l.Caps == o.Caps && l.Sharing.Equal(o.Sharing)
 }
 
 func (l Limits) validate(top bool) error {
@@ -135,7 +136,7 @@ func (l Limits) validate(top bool) error {
 	case !top && l.Caps != Tally{}:
 		return refusal.Invalid.Errorf("caps cover a whole top-level namespace, and can be set only there")
 	}
-	return nil
+	return l.Sharing.validate()
 }
 
 // Tally counts what a subtree holds.

@@ -72,6 +72,7 @@ func describeNode(opts options) *model.NodeInfo {
 			info.Meta[name] = values[0]
 		}
 	}
+	describeOffers(info, opts)
 	return info
 }
 
@@ -91,7 +92,8 @@ func (w *world) limit(opts options) {
 // job builds a job with the groups named in groups=, all alike.
 func (w *world) job(name string, opts options) *model.Job {
 	job := &model.Job{
-		JobKey: jobKey(name), Type: model.JobType(opts.text("type", "service")), Priority: opts.number("priority", 50),
+		JobKey: model.JobKey{Namespace: w.snap().NamespaceNamed(opts.text("ns", "default")).ID, ID: name}, Gang: opts["gang"] != nil,
+		Type: model.JobType(opts.text("type", "service")), Priority: opts.number("priority", 50),
 		Pool: w.snap().PoolNamed(opts.text("pool", "default")).ID, Datacenters: strings.Split(opts.text("dc", "*"), ","),
 		Source: fmt.Append(nil, opts),
 	}
@@ -147,6 +149,7 @@ func describeGroup(name string, jobType model.JobType, opts options) *model.Grou
 		parts := strings.Fields(text)
 		g.Distinct = append(g.Distinct, model.Distinct{Attribute: "${" + parts[0] + "}", Limit: must(strconv.Atoi(parts[1])), WholeJob: len(parts) > 2})
 	}
+	describeNeeds(g, opts)
 	g.Digest = fmt.Sprint(opts["image"], g.Resources, g.Ports)
 	return g
 }

@@ -120,6 +120,6 @@ func (p *pass) concludeEvals(trigger model.Trigger, notable bool, shortfalls []m
 func byWait(a, b *model.Evaluation) int { return cmp.Compare(a.WaitUntil, b.WaitUntil) }
 
 func sameShortfall(a, b model.Shortfall) bool {
-	return a.Group == b.Group && a.Missing == b.Missing && a.InPool == b.InPool &&
+	return a.Group == b.Group && a.Missing == b.Missing && a.InPool == b.InPool && a.Barred == b.Barred &&
 		maps.Equal(a.Datacenters, b.Datacenters) && maps.Equal(a.Filtered, b.Filtered) && maps.Equal(a.Exhausted, b.Exhausted)
 }

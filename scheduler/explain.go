@@ -27,14 +27,23 @@ func note(counts map[string]int, reason string, n int) {
 	counts[reason] += n
 }
 
-// explain accounts for every schedulable node of the job's pool.
-func (g *groupPass) explain(f *fleet, rank *ranking, missing int) *model.Shortfall {
-	why := &model.Shortfall{
-		Group: g.name, Missing: missing, Ask: g.group.Resources,
+func (g *groupPass) barredBy(f *fleet, bar string) *model.Shortfall {
+	pool, _ := f.snap.PoolTerms(g.job.Pool)
+	return &model.Shortfall{
+		Group: g.name, Ask: g.group.Resources, Pool: pool, Barred: bar,
 		Datacenters: map[string]int{}, Filtered: map[string]int{}, Exhausted: map[string]int{},
 	}
-	if pool := f.snap.Pool(g.job.Pool); pool != nil {
-		why.Pool = pool.Name
+}
+
+// explain accounts for every schedulable node of the job's pool, unless it is not for want of those that the group waits.
+func (s *search) explain() *model.Shortfall {
+	g, f, rank := s.groupPass, s.f, s.rank
+	if s.gaveWay {
+		return g.barredBy(f, "other waiting work is ahead of it")
+	}
+	why := g.barredBy(f, s.bar)
+	if s.bar != "" && !g.dry {
+		return why
 	}
 	if g.explained++; g.explained > maxExplainedGroups {
 		return why
@@ -73,10 +82,33 @@ func (g *groupPass) explain(f *fleet, rank *ranking, missing int) *model.Shortfa
 		everySeat(c.root, func(s *seat) {
 			if objection := cmp.Or(firstUnmet(rank.rules.nodeChecks, s.host), rank.limits.objection(s.host)); objection != "" {
 				note(why.Filtered, objection, 1)
-			} else if lack := s.lacks(g.group); lack != "" && (asked[s.ID] || !g.job.Type.PerNode()) {
-				note(why.Exhausted, lack, 1)
+			} else if lack := rank.lacks(s); lack != "" && (asked[s.ID] || !g.job.Type.PerNode()) {
+				if lack == "gpus" && (&seat{host: s.host}).lacksGPUs(rank.rules.devices) {
+					note(why.Filtered, "too few healthy GPUs of the kind asked for", 1)
+					return
+				}
+				if note(why.Exhausted, lack, 1); g.dry {
+					g.nearest = g.nearest.nearer(s, g.group, lack)
+				}
 			}
 		})
 	}
 	return why
+}
+
+// NearMiss is the node that comes closest to having room for an allocation.
+type NearMiss struct {
+	Node      *model.Node
+	Short     model.Resources // how much more it would need to have free
+	Lacks     string
+	readiness float64
+}
+
+// nearer returns the nearer of m, which may be nil, and a seat.
+func (m *NearMiss) nearer(s *seat, group *model.Group, lacks string) *NearMiss {
+	ask := s.ask(group)
+	if ready := readiness(s, ask); m == nil || ready > m.readiness {
+		return &NearMiss{s.Node, ask.Minus(s.free()).Max(model.Resources{}), lacks, ready}
+	}
+	return m
 }

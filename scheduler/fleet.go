@@ -1,11 +1,15 @@
 package scheduler
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"drover/internal/model"
 	"drover/internal/state"
+	"drover/namespace"
+	"drover/nodepool"
 )
 
 // The cache of compiled rules, which tenants fill, is bounded by the size of their text.
@@ -28,19 +32,19 @@ type fleet struct {
 	classes  map[string]*class
 	inFlight map[model.ID]*promise
 	stale    []*seat
+	now      model.Time
+
+	books      *namespace.Books // kept as the seats' usage is
+	capacity   map[model.PoolID]namespace.Amount
+	guarantors map[model.NamespaceID]*namespace.Namespace
+	floors     map[model.PoolID]*namespace.Floors   // a cache
+	scheduling map[model.PoolID]nodepool.Scheduling // a cache
+	holds      map[model.PoolID]*hold
+	news       news
 
 	rules      map[string]*cachedRules
 	rulesBytes int
 	waiting    waitingRoom
-}
-
-// promise is what a plan in flight says of one allocation.
-type promise struct {
-	id        model.ID
-	seat      *seat
-	claim     model.Claim
-	planned   bool // whether the plan has it live, which is what seat.usage counts
-	committed bool // whether snap has it live
 }
 
 type cachedRules struct {
@@ -54,7 +58,13 @@ type cachedRules struct {
 func newFleet(snap *state.Snapshot, region string, wake func(model.JobKey)) *fleet {
 	f := &fleet{
 		region: region, snap: snap, seats: map[model.ID]*seat{}, classes: map[string]*class{},
-		inFlight: map[model.ID]*promise{}, rules: map[string]*cachedRules{}, waiting: newWaitingRoom(wake),
+		inFlight: map[model.ID]*promise{}, rules: map[string]*cachedRules{},
+		capacity: map[model.PoolID]namespace.Amount{}, guarantors: map[model.NamespaceID]*namespace.Namespace{},
+		floors: map[model.PoolID]*namespace.Floors{}, scheduling: map[model.PoolID]nodepool.Scheduling{}, holds: map[model.PoolID]*hold{},
+	}
+	f.books, f.waiting = namespace.NewBooks(f), newWaitingRoom(f, wake)
+	for ns := range snap.Namespaces("") {
+		f.setNamespace(state.Change[namespace.Namespace]{New: ns})
 	}
 	for node := range snap.Nodes(model.ID{}) {
 		f.setNode(state.Change[model.Node]{New: node})
@@ -68,6 +78,7 @@ func newFleet(snap *state.Snapshot, region string, wake func(model.JobKey)) *fle
 
 func (f *fleet) observe(commit state.Commit) {
 	f.snap = commit.After
+	f.observeTerms(commit)
 	for _, entry := range commit.Entries {
 		for _, c := range entry.Nodes {
 			f.setNode(c)
@@ -76,7 +87,6 @@ func (f *fleet) observe(commit state.Commit) {
 			f.setAlloc(c)
 		}
 	}
-	f.reindex()
 }
 
 // seat returns the totals for a node ID. They outlast the node while it has
@@ -95,13 +105,15 @@ func (f *fleet) setNode(c state.Change[model.Node]) {
 	if s.class != nil {
 		f.leaveClass(s)
 	}
+	f.countCapacity(s.Node, -1)
 	// The node and its pool may both have gone later in the same commit.
 	if c.New == nil || f.snap.Pool(c.New.Pool) == nil {
 		s.host = *goneHost(s.ID)
 		f.touch(s)
 		return
 	}
-	if s.host = hostOf(f.snap, f.region, c.New); s.Schedulable() {
+	s.host, s.spreads = hostOf(f.snap, f.region, c.New), f.schedulingIn(c.New.Pool).Algorithm == nodepool.Spread
+	if f.countCapacity(s.Node, 1); s.Schedulable() {
 		f.joinClass(s)
 		s.freed = true
 		f.touch(s)
@@ -158,30 +170,6 @@ func (f *fleet) rulesFor(job *model.Job, group *model.Group) *cachedRules {
 	return r
 }
 
-func (f *fleet) setAlloc(c state.Change[model.Allocation]) {
-	was, now := c.Old != nil && c.Old.Live(), c.New != nil && c.New.Live()
-	if was == now {
-		return
-	}
-	a := c.Row()
-	if p := f.inFlight[a.ID]; p != nil {
-		p.committed = now
-		return
-	}
-	f.count(f.seat(a.Node), a.Claim(), now)
-}
-
-// count adds a claim to a seat, or takes it off.
-func (f *fleet) count(s *seat, claim model.Claim, live bool) {
-	if live {
-		s.usage.Add(claim)
-	} else {
-		s.usage.Remove(claim)
-		s.freed = true
-	}
-	f.touch(s)
-}
-
 func (f *fleet) touch(s *seat) {
 	if !s.stale {
 		s.stale = true
@@ -189,49 +177,39 @@ func (f *fleet) touch(s *seat) {
 	}
 }
 
-// promise makes p's plan count until settle.
-func (f *fleet) promise(p *promise) *promise {
-	f.inFlight[p.id] = p
-	f.count(p.seat, p.claim, p.planned)
-	return p
+// holdRounds bounds how often one piece of news may pass a hold from job to job.
+const holdRounds = 4
+
+// reindex brings the index up to date, and wakes the job whose turn it is to try what has changed.
+func (f *fleet) reindex() {
+	for round := 0; len(f.stale) > 0; round++ {
+		known := len(f.news.freed)
+		for _, s := range f.stale {
+			if s.class != nil {
+				s.class.remove(s)
+				s.class.insert(s)
+				if s.freed {
+					f.news.freed = append(f.news.freed, s)
+				}
+			} else if s.Info == nil && s.usage.Resources == (model.Resources{}) {
+				delete(f.seats, s.ID)
+			}
+			s.stale, s.freed = false, false
+		}
+		if f.stale = f.stale[:0]; round < holdRounds {
+			f.keepHolds(f.news.freed[known:])
+		}
+	}
+	f.waiting.offer(f.news)
+	f.news = news{}
+	f.waiting.dispatch()
 }
 
-// promiseStop gives up an allocation's claim. It returns nil if that has happened
-// already, as it may have since the plan's snapshot: no claim is credited twice.
-func (f *fleet) promiseStop(id model.ID) *promise {
-	a := f.snap.Alloc(id)
-	if a == nil || !a.Live() || f.inFlight[id] != nil {
+func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K {
+	if len(m) == 0 {
 		return nil
 	}
-	return f.promise(&promise{id: id, seat: f.seat(a.Node), claim: a.Claim(), committed: true})
-}
-
-func (f *fleet) settle(promises ...*promise) {
-	for _, p := range promises {
-		delete(f.inFlight, p.id)
-		if p.planned != p.committed {
-			f.count(f.seat(p.seat.ID), p.claim, p.committed)
-		}
-	}
-}
-
-// reindex brings the index up to date, and wakes the jobs that may now fit.
-func (f *fleet) reindex() {
-	var freed []*seat
-	for _, s := range f.stale {
-		if s.class != nil {
-			s.class.remove(s)
-			s.class.insert(s)
-			if s.freed {
-				freed = append(freed, s)
-			}
-		} else if s.Info == nil && s.usage.Resources == (model.Resources{}) {
-			delete(f.seats, s.ID)
-		}
-		s.stale, s.freed = false, false
-	}
-	f.stale = f.stale[:0]
-	f.waiting.offer(freed)
+	return slices.Sorted(maps.Keys(m))
 }
 
 // host returns a node as the fleet has it. Its Info is nil if it is gone.

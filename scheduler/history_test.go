@@ -211,7 +211,7 @@ func (w *world) checkJob(record *state.JobRecord) {
 			if job.Type.PerNode() {
 				wanted = !held[slot{node: node.ID}] && record.Status != state.JobDead
 			}
-			if wanted && w.fitsByScan(job, group, node) {
+			if wanted && w.fitsByScan(job, group, node) && !w.barredByScan(job, group, node) {
 				w.t.Errorf("%s.%s lacks an allocation that fits on %s", job.ID, group.Name, node.Info.Name)
 			}
 		}
@@ -236,7 +236,7 @@ func (w *world) fitsByScan(job *model.Job, group *model.Group, node *model.Node)
 			limits.add(hostOf(snap, "global", snap.Node(a.Node)), 1, a.Group.Name != group.Name)
 		}
 	}
-	return node.Schedulable() && permitFor(snap, job).allows(s.host) && compileRules(job, group).suits(s.host) && s.lacks(group) == "" && limits.objection(s.host) == ""
+	return node.Schedulable() && permitFor(snap, job).allows(s.host) && compileRules(job, group).suits(s.host) && s.lacks(group, compileRules(job, group).devices) == "" && limits.objection(s.host) == ""
 }
 
 func (w *world) checkReplay(what string, store *state.Store, from int) {

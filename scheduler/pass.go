@@ -30,6 +30,12 @@ type pass struct {
 	edits     []*state.Edit
 	promises  []*promise
 	explained int // shortfalls so far
+	evictions []state.Eviction
+	requeues  []*model.Evaluation // of the victims' jobs
+
+	dry     bool // nothing will come of it
+	hasTurn bool // see waitingRoom
+	stretch int  // placements to go before it asks whether to give way
 
 	deployment *model.Deployment // of the job's version, or nil
 	deploys    bool              // the plan starts it
@@ -66,6 +72,8 @@ type groupPass struct {
 	placed    []state.Placement
 	queued    int
 	shortfall *model.Shortfall
+	wants     *need
+	nearest   *NearMiss // in a dry run
 }
 
 // Tally counts what a pass does to a group's allocations.
@@ -170,6 +178,7 @@ func (p *pass) plan(record *state.JobRecord, trigger model.Trigger) *state.Plan 
 	}
 	requeued := slices.ContainsFunc(p.groups, func(g *groupPass) bool { return queued[g.name] != record.Queued(g.name) })
 	plan.Eval, plan.Evals = p.concludeEvals(trigger, notable, shortfalls)
+	plan.Evictions, plan.Evals = p.evictions, append(plan.Evals, p.requeues...)
 	if !p.planDeployment(plan) && len(plan.Edits) == 0 && len(plan.Evals) == 0 && !notable && !requeued {
 		return nil
 	}

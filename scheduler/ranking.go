@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"container/heap"
+	"math"
 	"slices"
 	"strconv"
 
@@ -17,7 +18,7 @@ const spreadOver = 10
 //
 //  1. on which the allocation has not failed before,
 //  2. that its affinities and spreads like most,
-//  3. that holds less than its fair part of the group (see spreadOver),
+//  3. unless it needs GPUs, that has none, then that holds less than its fair part of the group (see spreadOver),
 //  4. that will be fullest.
 //
 // Seats that 2 cannot tell apart share a cell, which is a heap by 3 and 4. A cell
@@ -26,14 +27,14 @@ const spreadOver = 10
 // when it is used. So a placement costs one look at each cell and a few steps in
 // a heap and a treap.
 type ranking struct {
-	rules   *cachedRules
-	group   *model.Group
+	*claimant
 	limits  limits
 	spreads []*spread
 
 	cells      []*cell
 	cellsByKey map[string]*cell
 	candidates map[*seat]*candidate
+	shunned    map[*seat]bool // they have room, which the namespace may not take
 }
 
 type cell struct {
@@ -54,9 +55,10 @@ type candidate struct {
 }
 
 // newRanking starts from standing: how many allocations each group of the job has on each node.
-func newRanking(f *fleet, job *model.Job, group *model.Group, standing census) *ranking {
+func newRanking(c *claimant, standing census) *ranking {
+	f, job, group := c.f, c.job, c.group
 	r := &ranking{
-		rules: f.rulesFor(job, group), group: group, limits: newLimits(group),
+		claimant: c, limits: newLimits(group),
 		cellsByKey: map[string]*cell{}, candidates: map[*seat]*candidate{},
 	}
 	for _, s := range group.Spreads {
@@ -92,7 +94,7 @@ func newRanking(f *fleet, job *model.Job, group *model.Group, standing census) *
 
 // resident makes a seat that suits the group a candidate, whether or not it has room now.
 func (r *ranking) resident(s *seat, own int) {
-	if r.candidates[s] == nil && s.class != nil && r.rules.suits(s.host) && r.rules.allows(s.host) {
+	if r.candidates[s] == nil && r.suits(s) {
 		r.candidates[s] = &candidate{seat: s, cell: r.cellFor(s.host), own: own, at: -1}
 		r.refresh(r.candidates[s])
 	}
@@ -114,7 +116,16 @@ func (r *ranking) advance(c *class, after *seat, in *cell) {
 }
 
 func (r *ranking) fits(s *seat) bool {
-	return s.lacks(r.group) == "" && r.limits.admits(s.host, true)
+	return !r.shunned[s] && r.lacks(s) == "" && r.limits.admits(s.host, true)
+}
+
+func (r *ranking) shun(s *seat) {
+	if r.shunned == nil {
+		r.shunned = map[*seat]bool{}
+	}
+	if r.shunned[s] = true; r.candidates[s] != nil {
+		r.withdraw(r.candidates[s])
+	}
 }
 
 func (r *ranking) cellFor(h host) *cell {
@@ -147,7 +158,9 @@ func (r *ranking) refresh(c *candidate) {
 		r.withdraw(c)
 		return
 	}
-	c.tier = c.own / max((r.group.Count+spreadOver-1)/spreadOver, 1)
+	if c.tier = 0; r.group.Resources.GPUs == 0 {
+		c.tier = c.own/max((r.group.Count+spreadOver-1)/spreadOver, 1) + math.MaxInt32*oneIf(len(c.seat.Info.GPUs) > 0)
+	}
 	c.fullness = c.seat.fullness(r.group.Resources)
 	if c.at < 0 {
 		heap.Push(&c.cell.heap, c)
@@ -177,6 +190,9 @@ func (r *ranking) count(s *seat, n int) {
 	}
 	r.limits.add(s.host, n, false)
 	r.countSpreads(s, n)
+	if n < 0 {
+		delete(r.shunned, s) // its own quota may let it in
+	}
 	if c := r.candidates[s]; c != nil {
 		c.own += n
 		r.passFrontier(c)
@@ -192,22 +208,22 @@ func (r *ranking) countSpreads(s *seat, n int) {
 
 // best returns the best seat, or nil. It takes a node of failed only if it must.
 func (r *ranking) best(failed []model.Attempt) *seat {
-	var shunned []*candidate
+	var avoided []*candidate
 	top := r.top()
 	for ; top != nil; top = r.top() {
 		if !slices.ContainsFunc(failed, func(a model.Attempt) bool { return a.Node == top.seat.ID }) {
 			break
 		}
 		r.withdraw(top)
-		shunned = append(shunned, top)
+		avoided = append(avoided, top)
 	}
-	for _, c := range shunned {
+	for _, c := range avoided {
 		r.refresh(c)
 	}
 	if top != nil {
 		return top.seat
-	} else if len(shunned) > 0 {
-		return shunned[0].seat
+	} else if len(avoided) > 0 {
+		return avoided[0].seat
 	}
 	return nil
 }

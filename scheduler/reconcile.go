@@ -122,6 +122,10 @@ func (g *groupPass) holdsSlot(m *member) bool {
 		g.stop(m, model.StopUnsuitable)
 		return false
 	}
+	if m.Hardware.Faulty(m.host.Info) {
+		g.stop(m, model.StopFaultyGPU)
+		return false
+	}
 	return true
 }
 

@@ -35,7 +35,8 @@ type check struct {
 type rules struct {
 	pool        model.PoolID
 	datacenters []string
-	drivers     []string
+	needs
+	devices     []deviceRule
 	classChecks []check // the same verdict on every node of a class
 	nodeChecks  []check
 	affinities  []check
@@ -44,7 +45,8 @@ type rules struct {
 }
 
 func compileRules(job *model.Job, group *model.Group) *rules {
-	r := &rules{pool: job.Pool, datacenters: job.Datacenters, drivers: driversOf(group)}
+	r := &rules{pool: job.Pool, datacenters: job.Datacenters, needs: needsOf(group)}
+	r.compileDevices(group)
 	for _, c := range group.Constraints {
 		if compiled, ok := r.compile(c, 0); ok && compiled.PerNode() {
 			r.nodeChecks = append(r.nodeChecks, compiled)
@@ -68,21 +70,59 @@ func (r *rules) compile(c model.Constraint, weight int) (check, bool) {
 	return check{compiled, c.String(), weight}, err == nil
 }
 
-func driversOf(group *model.Group) []string {
-	var drivers []string
+// needs is what a node must offer a group.
+type needs struct {
+	Drivers      []string
+	Volumes      []model.Volume `codec:",omitempty"`
+	HostNetworks []string       `codec:",omitempty"`
+	NetworkMode  string         `codec:",omitempty"`
+}
+
+func needsOf(group *model.Group) needs {
+	n := needs{Volumes: group.Volumes, NetworkMode: group.Network.Mode}
 	for _, t := range group.Tasks {
-		if !slices.Contains(drivers, t.Driver) {
-			drivers = append(drivers, t.Driver)
+		if !slices.Contains(n.Drivers, t.Driver) {
+			n.Drivers = append(n.Drivers, t.Driver)
 		}
 	}
-	return drivers
+	for _, port := range group.Ports {
+		if port.HostNetwork != "" && !slices.Contains(n.HostNetworks, port.HostNetwork) {
+			n.HostNetworks = append(n.HostNetworks, port.HostNetwork)
+		}
+	}
+	return n
+}
+
+// unmet returns one that a node does not offer, or "".
+func (n *needs) unmet(node *model.NodeInfo) string {
+	for _, driver := range n.Drivers {
+		if !node.Drivers[driver].Healthy {
+			return "missing driver " + driver
+		}
+	}
+	for _, volume := range n.Volumes {
+		if offered, has := node.HostVolumes[volume.Source]; !has {
+			return "missing host volume " + volume.Source
+		} else if offered.ReadOnly && !volume.ReadOnly {
+			return "host volume " + volume.Source + " is read-only"
+		}
+	}
+	for _, name := range n.HostNetworks {
+		if node.HostNetworks[name] == "" {
+			return "missing host network " + name
+		}
+	}
+	if n.NetworkMode != "" && !slices.Contains(node.NetworkModes, n.NetworkMode) {
+		return "missing network mode " + n.NetworkMode
+	}
+	return ""
 }
 
 // rulesKey is equal for groups whose rules are.
 func rulesKey(job *model.Job, group *model.Group) string {
 	key := pack.Append(nil, job.Pool)
 	key = pack.Append(key, job.Datacenters)
-	key = pack.Append(key, driversOf(group))
+	key = pack.Append(pack.Append(key, needsOf(group)), devicesOf(group))
 	key = pack.Append(key, group.Constraints)
 	return string(pack.Append(key, group.Affinities))
 }
@@ -98,10 +138,8 @@ func (r *rules) classObjection(h host) string {
 	if r.broken != "" {
 		return r.broken
 	}
-	for _, driver := range r.drivers {
-		if !h.Info.Drivers[driver].Healthy {
-			return "missing driver " + driver
-		}
+	if missing := r.unmet(h.Info); missing != "" {
+		return missing
 	}
 	return firstUnmet(r.classChecks, h)
 }
@@ -127,6 +165,9 @@ func (r *rules) affinity(h host) (sum int) {
 		if a.Met(h.facts) {
 			sum += a.weight
 		}
+	}
+	for i := range r.devices {
+		sum += r.devices[i].likingOf(h.Info)
 	}
 	return sum
 }

@@ -4,10 +4,9 @@
 package scheduler
 
 import (
-	"context"
 	cryptorand "crypto/rand"
-	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,7 +31,7 @@ const (
 // Config is what a Scheduler needs.
 type Config struct {
 	Region  string
-	Workers int
+	Workers int // those that all tenants share
 	// Submit commits a plan without waiting for it. It calls done exactly once, and
 	// if the plan was applied, only after Observe has seen it.
 	Submit func(plan *state.Plan, done func(error))
@@ -40,9 +39,10 @@ type Config struct {
 
 // Scheduler keeps every job's allocations in step with the job, for one term of leadership.
 type Scheduler struct {
-	config Config
-	queue  *queue
-	slice  int
+	config  Config
+	queue   *queue
+	restaff chan struct{}
+	slice   int
 	// setAlarm arranges for a look at a job at a time, or at none if that is 0. It holds mu.
 	setAlarm func(model.JobKey, model.Time)
 
@@ -51,16 +51,17 @@ type Scheduler struct {
 	perNode  map[model.JobKey]bool // the jobs that a new node concerns
 	draining map[model.JobKey]bool // the jobs for which a drain waits until an allocation is ready
 	alarms   map[model.JobKey]*time.Timer
+	lapseAt  model.Time
 }
 
 // New returns a scheduler that starts from snap, by looking at every job that is not dead.
 func New(snap *state.Snapshot, config Config) *Scheduler {
 	s := &Scheduler{
-		config: config, queue: newQueue(), slice: sliceSize,
+		config: config, queue: newQueue(snap), restaff: make(chan struct{}, 1), slice: sliceSize,
 		perNode: map[model.JobKey]bool{}, draining: map[model.JobKey]bool{}, alarms: map[model.JobKey]*time.Timer{},
 	}
 	s.setAlarm = s.setTimer
-	s.fleet = newFleet(snap, config.Region, func(key model.JobKey) { s.look(key, model.TriggerQueued) })
+	s.fleet = newFleet(snap, config.Region, s.queue.giveTurn)
 	for record := range snap.Jobs(model.JobKey{}) {
 		s.observeJob(state.Change[state.JobRecord]{New: record})
 		if record.Status != state.JobDead || record.OpenEvals > 0 {
@@ -68,27 +69,6 @@ func New(snap *state.Snapshot, config Config) *Scheduler {
 		}
 	}
 	return s
-}
-
-// Run schedules until ctx ends.
-func (s *Scheduler) Run(ctx context.Context) {
-	context.AfterFunc(ctx, s.queue.close)
-	var workers sync.WaitGroup
-	for range s.config.Workers {
-		workers.Go(func() {
-			rng := newRand()
-			for w, ok := s.queue.take(); ok; w, ok = s.queue.take() {
-				s.schedule(w, model.Now(), rng)
-			}
-		})
-	}
-	workers.Wait()
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for key := range s.alarms {
-		s.setTimer(key, 0)
-	}
 }
 
 func newRand() *rand.Rand {
@@ -110,9 +90,13 @@ func (s *Scheduler) schedule(w work, now model.Time, rng *rand.Rand) {
 	record := snap.Job(w.job)
 	if record == nil {
 		s.mu.Lock()
-		s.fleet.waiting.set(w.job, nil, nil)
+		s.fleet.waiting.set(w.job, nil, false)
 		s.setAlarm(w.job, 0)
 		delete(s.draining, w.job)
+		if w.job == lapseAlarm {
+			s.lapseAt = 0
+		}
+		s.refresh(now)
 		s.mu.Unlock()
 		s.queue.done(w.job)
 		return
@@ -123,8 +107,9 @@ func (s *Scheduler) schedule(w work, now model.Time, rng *rand.Rand) {
 	// Failing to find room and joining the line for it are one step, so no room
 	// that appears between them can be missed.
 	s.mu.Lock()
-	s.fleet.waiting.set(w.job, record.Job, p.place(s.fleet))
-	s.fleet.reindex()
+	needs := p.place(s.fleet)
+	s.fleet.waiting.set(w.job, needs, slices.ContainsFunc(p.groups, func(g *groupPass) bool { return len(g.placed) > 0 }))
+	s.refresh(p.now)
 	s.setAlarm(w.job, p.wakeAt)
 	if !p.migrating {
 		delete(s.draining, w.job)
@@ -137,8 +122,8 @@ func (s *Scheduler) schedule(w work, now model.Time, rng *rand.Rand) {
 	promises, more := p.promises, p.more
 	settle := func(err error) {
 		s.mu.Lock()
-		s.fleet.settle(promises...)
-		s.fleet.reindex()
+		s.fleet.settle(promises)
+		s.refresh(0)
 		s.mu.Unlock()
 		if err != nil || more {
 			s.queue.add(w)
@@ -149,6 +134,20 @@ func (s *Scheduler) schedule(w work, now model.Time, rng *rand.Rand) {
 		s.config.Submit(plan, settle)
 	} else {
 		settle(nil)
+	}
+}
+
+// lapseAlarm names no job. Its alarm rings when held room may lapse.
+var lapseAlarm model.JobKey
+
+// refresh lets waiting work know what has happened to the fleet. The caller holds s.mu.
+func (s *Scheduler) refresh(now model.Time) {
+	s.fleet.now = max(s.fleet.now, now)
+	s.fleet.lapse()
+	s.fleet.reindex()
+	if at := s.fleet.nextLapse(); at != 0 && s.lapseAt == 0 { // no hold begins with an earlier end
+		s.lapseAt = at
+		s.setAlarm(lapseAlarm, at)
 	}
 }
 
@@ -171,43 +170,4 @@ func (s *Scheduler) Backlog() (queued, blocked int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.queue.waiting(), len(s.fleet.waiting.jobs)
-}
-
-// Forecast is what submitting a job would do.
-type Forecast struct {
-	Groups     map[string]*Tally
-	Shortfalls []model.Shortfall
-	// Partial means that it was too much work to try every placement.
-	Partial bool
-}
-
-// DryRun says what submitting job would do now, and changes nothing.
-func (s *Scheduler) DryRun(job *model.Job) *Forecast {
-	snap := s.snapshot()
-	next := *job
-	next.CreateIndex = math.MaxUint64 // no allocation is a new job's
-	if record := snap.Job(job.JobKey); record != nil {
-		next.CreateIndex, next.Version = record.Job.CreateIndex, record.Job.Version
-		if !state.SameVersion(record.Job, job) {
-			next.Version++
-		}
-	}
-	p := newPass(snap, s.config.Region, &next, max(model.Now(), snap.Time), newRand(), math.MaxInt)
-	p.effort *= dryRunSlices
-	p.reconcile()
-
-	s.mu.Lock()
-	p.place(s.fleet)
-	s.fleet.settle(p.promises...)
-	s.fleet.reindex()
-	s.mu.Unlock()
-
-	forecast := &Forecast{Groups: map[string]*Tally{}, Partial: p.more}
-	for _, g := range p.groups {
-		forecast.Groups[g.name] = &g.tally
-		if g.shortfall != nil {
-			forecast.Shortfalls = append(forecast.Shortfalls, *g.shortfall)
-		}
-	}
-	return forecast
 }

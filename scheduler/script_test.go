@@ -16,7 +16,7 @@ import (
 
 	"drover/internal/model"
 	"drover/internal/state"
-	"drover/nodepool"
+	"drover/namespace"
 )
 
 var rewrite = flag.Bool("rewrite", false, "rewrite the expectations in testdata")
@@ -87,7 +87,21 @@ func (s *script) do(verb string, args []string, opts options) {
 	node := func(i int) model.ID { return nodeID(must(strconv.Atoi(args[i][1:]))) }
 	switch verb {
 	case "pool":
-		s.must(&state.PutPool{Pool: nodepool.Pool{Name: args[0]}})
+		s.must(&state.PutPool{Pool: describePool(args[0], opts)})
+	case "namespace":
+		s.share(args[0], opts)
+	case "scheduler":
+		s.must(&state.SetSchedulerConfig{Config: state.SchedulerConfig{Scheduling: describeScheduling(opts)}})
+	case "fault":
+		s.fault(node(0), args[1:])
+	case "use":
+		s.use(args)
+	case "why":
+		forecast := s.sched.DryRun(s.snap().Job(s.key(args[0])).Job)
+		s.say("%d ahead, %d MHz held", forecast.Ahead, forecast.Held[namespace.CPU])
+		if miss := forecast.Nearest["g"]; miss != nil {
+			s.say("%s is short of %+v", miss.Node.Info.Name, miss.Short)
+		}
 	case "limit":
 		s.limit(opts)
 	case "nodes":
@@ -99,10 +113,13 @@ func (s *script) do(verb string, args []string, opts options) {
 	case "plan":
 		forecast := s.sched.DryRun(s.job(args[0], opts))
 		s.say("%+v", *forecast.Groups["g"])
+		for _, victim := range forecast.Victims {
+			s.say("would evict %s", label(victim))
+		}
 		s.explain(args[0], forecast.Shortfalls)
 		s.audit()
 	case "stop", "purge":
-		s.must(&state.StopJob{Job: jobKey(args[0]), Purge: verb == "purge", Eval: s.newID()})
+		s.must(&state.StopJob{Job: s.key(args[0]), Purge: verb == "purge", Eval: s.newID()})
 	case "obey":
 		s.obey()
 	case "start", "crash", "fail", "finish":
@@ -148,7 +165,7 @@ func (s *script) do(verb string, args []string, opts options) {
 		counts := s.snap().Counts()
 		s.say("kept: %d jobs, %d allocations, %d evaluations, %d nodes", counts["jobs"], counts["allocations"], counts["evaluations"], counts["nodes"])
 	case "status":
-		s.status(s.snap().Job(jobKey(args[0])))
+		s.status(s.snap().Job(s.key(args[0])))
 	default:
 		s.t.Fatalf("unknown command %q", verb)
 	}
@@ -169,14 +186,14 @@ func (s *script) latest(prefix string) *model.Allocation {
 	return nil
 }
 
-var stopWords = [...]string{"", "not needed", "updated", "rescheduled", "migrated", "lost", "by user", "unsuitable", "duplicate"}
+var stopWords = [...]string{"", "not needed", "updated", "rescheduled", "migrated", "lost", "by user", "unsuitable", "duplicate", "evicted", "faulty GPU"}
 
 func (s *script) narrate(commit state.Commit) {
 	for _, entry := range commit.Entries {
 		var changed, placed []string
 		for _, c := range entry.Allocs {
 			if c.Old == nil {
-				placed = append(placed, label(c.New)+remark(commit.After, c.New))
+				placed = append(placed, label(c.New)+remark(commit.After, c.New)+describeHardware(c.New))
 			} else if what := describeChange(c.Old, c.New); what != "" {
 				changed = append(changed, label(c.New)+":"+what)
 			}
@@ -213,6 +230,9 @@ func describeChange(was, now *model.Allocation) (what string) {
 	if was.Stop != now.Stop {
 		what += " stop (" + stopWords[now.Stop] + ")"
 	}
+	if was.Eviction != now.Eviction {
+		what += " for " + now.Eviction.By.ID + ", as " + string(now.Eviction.Cause)
+	}
 	if was.Job != now.Job {
 		what += " in place"
 	}
@@ -234,6 +254,9 @@ func describeChange(was, now *model.Allocation) (what string) {
 func (s *script) explain(job string, shortfalls []model.Shortfall) {
 	for _, why := range shortfalls {
 		text := fmt.Sprintf("%s lacks %d: %d in pool", job, why.Missing, why.InPool)
+		if why.Barred != "" {
+			text = fmt.Sprintf("%s lacks %d: %s", job, why.Missing, why.Barred)
+		}
 		for _, counts := range []map[string]int{why.Datacenters, why.Filtered, why.Exhausted} {
 			for _, reason := range slices.Sorted(maps.Keys(counts)) {
 				text += fmt.Sprintf("; %s: %d", reason, counts[reason])

@@ -14,9 +14,13 @@ import (
 // seat is a node and the running total of what is on it or on its way there.
 type seat struct {
 	host
-	usage model.Usage
-	class *class // nil while the node takes no new work
-	fit   fitNode
+	usage   model.Usage
+	class   *class // nil while the node takes no new work
+	fit     fitNode
+	spreads bool // its pool prefers the emptiest node
+
+	hold *hold
+	held model.Resources // what hold means to take
 
 	stale bool // the index is behind usage
 	freed bool // and room may have appeared
@@ -34,7 +38,7 @@ type class struct {
 func classKey(h host) string {
 	info := h.Info
 	key := pack.Append(nil, h.Pool)
-	key = pack.Append(key, info.Capacity())
+	key = pack.Append(pack.Append(key, info.Capacity()), coreCPU(info, 1))
 	words := []string{info.Datacenter, info.Class}
 	for _, facts := range []map[string]string{info.Attributes, info.Meta} {
 		for _, name := range slices.Sorted(maps.Keys(facts)) {
@@ -49,21 +53,44 @@ func classKey(h host) string {
 			words = append(words, name)
 		}
 	}
+	key, words = pack.Append(pack.Append(key, words), info.NetworkModes), sortedKeys(info.HostNetworks)
+	for _, name := range sortedKeys(info.HostVolumes) {
+		words = append(words, strconv.FormatBool(info.HostVolumes[name].ReadOnly)+" "+name)
+	}
+	for _, gpu := range info.GPUs {
+		words = append(words, strconv.Itoa(gpu.Share)+" "+gpu.Model)
+	}
 	return string(pack.Append(key, words))
 }
 
-func (s *seat) free() model.Resources { return s.Info.Capacity().Minus(s.usage.Resources) }
+func (s *seat) free() model.Resources { return s.Info.Capacity().Spare(s.usage.Resources) }
 
-// fullness is the mean share of CPU, memory and disk that would be in use with ask added.
+// ask returns what one more of a group would take of the seat.
+func (s *seat) ask(group *model.Group) model.Resources {
+	ask := group.Resources
+	ask.CPU += coreCPU(s.Info, ask.Cores)
+	return ask
+}
+
+// fullness is the mean share of CPU, memory and disk that would be in use with ask
+// added, after the number of GPUs that would be left. It is negated where the emptiest node is best.
 func (s *seat) fullness(ask model.Resources) float64 {
 	used, capacity := s.usage.Plus(ask), s.Info.Capacity()
 	part := func(used, capacity int64) float64 { return float64(used) / float64(max(capacity, 1)) }
-	return (part(used.CPU, capacity.CPU) + part(used.MemoryMB, capacity.MemoryMB) + part(used.DiskMB, capacity.DiskMB)) / 3
+	fullness := (part(used.CPU, capacity.CPU)+part(used.MemoryMB, capacity.MemoryMB)+part(used.DiskMB, capacity.DiskMB))/3 - float64(capacity.GPUs-used.GPUs)
+	if s.spreads {
+		return -fullness
+	}
+	return fullness
 }
 
 // lacks returns what the seat has too little of for one more of the group, or "".
-func (s *seat) lacks(group *model.Group) string {
-	switch ask, free := group.Resources, s.free(); {
+func (s *seat) lacks(group *model.Group, devices []deviceRule) string {
+	switch ask, free := s.ask(group), s.free(); {
+	case ask.GPUs > 0 && (ask.GPUs > free.GPUs || s.lacksGPUs(devices)):
+		return "gpus"
+	case ask.Cores > free.Cores:
+		return "cores"
 	case ask.CPU > free.CPU:
 		return "cpu"
 	case ask.MemoryMB > free.MemoryMB:

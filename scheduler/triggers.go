@@ -16,6 +16,12 @@ func (s *Scheduler) Observe(commit state.Commit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.fleet.observe(commit)
+	if s.queue.observe(commit) {
+		select {
+		case s.restaff <- struct{}{}:
+		default:
+		}
+	}
 	nodesChanged, relimited := false, map[model.NamespaceID]bool{}
 	for _, entry := range commit.Entries {
 		for _, c := range entry.Jobs {
@@ -54,6 +60,7 @@ func (s *Scheduler) Observe(commit state.Commit) {
 			s.look(key, model.TriggerNode)
 		}
 	}
+	s.refresh(commit.After.Time)
 }
 
 // lookBelow queues the jobs in some subtrees that new limits may let have more.
@@ -69,7 +76,7 @@ func (s *Scheduler) lookBelow(roots map[model.NamespaceID]bool) {
 func (s *Scheduler) look(key model.JobKey, trigger model.Trigger) {
 	w := work{job: key, trigger: trigger}
 	if record := s.fleet.snap.Job(key); record != nil {
-		w.priority = record.Job.Priority
+		w.priority = s.fleet.snap.Priority(key.Namespace, record.Job.Priority)
 	}
 	s.queue.add(w)
 }
@@ -121,6 +128,7 @@ func (s *Scheduler) observeNode(c state.Change[model.Node]) {
 	case was == nil || now == nil || was.Status != now.Status:
 	case was.Drain != now.Drain:
 		trigger = model.TriggerDrain
+	case was.Info != now.Info && len(was.Info.GPUs) > 0:
 	default:
 		return
 	}

@@ -11,6 +11,7 @@ import (
 
 	"drover/internal/model"
 	"drover/internal/state"
+	"drover/namespace"
 	"drover/nodepool"
 )
 
@@ -86,8 +87,10 @@ func (w *world) step() bool {
 	if w.sched.queue.waiting() == 0 {
 		return false
 	}
-	next, _ := w.sched.queue.take()
-	w.sched.schedule(next, w.now, w.rng)
+	shared := newWorker(0)
+	next := w.sched.queue.take(shared)
+	w.sched.schedule(next.work, w.now, w.rng)
+	w.sched.queue.worked(shared, next, 0)
 	return true
 }
 
@@ -180,7 +183,7 @@ func (w *world) audit() {
 		w.t.Fatal(err)
 	}
 	f := w.sched.fleet
-	recount := map[model.ID]*model.Usage{}
+	recount, books := map[model.ID]*model.Usage{}, namespace.NewBooks(w.snap())
 	count := func(node model.ID, claim model.Claim) {
 		if recount[node] == nil {
 			recount[node] = new(model.Usage)
@@ -190,11 +193,20 @@ func (w *world) audit() {
 	for a := range w.snap().Allocs(model.ID{}) {
 		if a.Live() && f.inFlight[a.ID] == nil {
 			count(a.Node, a.Claim())
+			books.Post(namespace.EntryOf(a), 1)
 		}
 	}
 	for _, p := range f.inFlight {
-		if p.planned {
+		if books.Post(p.planned.entry, 1); p.planned.live {
 			count(p.seat.ID, p.claim)
+		}
+	}
+	if !books.Equal(f.books) {
+		w.t.Fatal("the books differ from a recount")
+	}
+	for pool := range w.snap().Pools("") {
+		if f.capacity[pool.ID] != w.snap().PoolCapacity(pool.ID) {
+			w.t.Fatalf("the capacity of pool %s differs from a recount", pool.Name)
 		}
 	}
 	indexed := 0
@@ -203,7 +215,7 @@ func (w *world) audit() {
 		if delete(recount, id); want == nil {
 			want = new(model.Usage)
 		}
-		if s.usage.Resources != want.Resources || !maps.Equal(s.usage.Ports, want.Ports) {
+		if !s.usage.Equal(want) {
 			w.t.Fatalf("node %s has usage %v, and a recount gives %v", id, s.usage, *want)
 		}
 		if node := w.snap().Node(id); (s.class != nil) != (node != nil && node.Schedulable()) {

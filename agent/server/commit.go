@@ -23,6 +23,9 @@ const (
 	windowBytes   = 128 << 10
 )
 
+// entryOverhead is about what an entry costs, in bytes, beyond its size.
+const entryOverhead = 512
+
 // maxEntry is far above any real command, and far below what the log could write but not read back.
 const maxEntry = 16 << 20
 
@@ -31,6 +34,7 @@ const maxEntry = 16 << 20
 // Each command is an entry of its own, so that an index names one write.
 type committer struct {
 	raft    *raft.Raft
+	store   *state.Store
 	latency prometheus.Observer
 	sent    chan *write // in the order of the log
 
@@ -48,8 +52,8 @@ type write struct {
 	done   func(index uint64, err error)
 }
 
-func newCommitter(r *raft.Raft, latency prometheus.Observer) *committer {
-	return &committer{raft: r, latency: latency, sent: make(chan *write, windowEntries)}
+func newCommitter(r *raft.Raft, store *state.Store, latency prometheus.Observer) *committer {
+	return &committer{raft: r, store: store, latency: latency, sent: make(chan *write, windowEntries)}
 }
 
 // submit calls done once, when the command's fate is known. done must not block.
@@ -59,10 +63,11 @@ func (c *committer) submit(tenant model.NamespaceID, command state.Command, done
 		done(0, refusal.Invalid.Errorf("this write takes %d bytes, and the limit is %d", len(w.entry), maxEntry))
 		return
 	}
+	snap := c.store.Snapshot()
 	c.mu.Lock()
 	closed := c.closed
 	if !closed {
-		c.waiting.Push(tenant, 0, w)
+		c.waiting.Push(snap.Chain(snap.Namespace(tenant)), 0, float64(entryOverhead+len(w.entry)), w)
 		c.fillWindow()
 	}
 	c.mu.Unlock()

@@ -1,18 +1,23 @@
-// Package fairq is a queue that tenants take turns at, so that the length of
-// one's backlog does not delay another.
+// Package fairq is a queue that tenants take turns at, so that neither the length
+// of one's backlog nor the number of its namespaces delays another.
+//
+// Turns are shared level by level down the tree of namespaces, by weight and by
+// cost. A namespace's own values count as one more child, of weight 1.
 package fairq
 
 import (
-	"container/list"
+	"slices"
 
 	"github.com/tidwall/btree"
 
 	"drover/internal/model"
+	"drover/namespace"
 )
 
 type item[T any] struct {
 	priority int
 	arrival  uint64
+	cost     float64
 	value    T
 }
 
@@ -23,53 +28,129 @@ func before[T any](a, b item[T]) bool {
 	return a.arrival < b.arrival
 }
 
-type lane[T any] struct {
-	tenant model.NamespaceID
-	items  *btree.BTreeG[item[T]]
+// branch is a subtree in which something waits or, with items, one namespace's own values.
+type branch[T any] struct {
+	id     model.NamespaceID
+	weight float64
+	// spent is what it has had, over its weight. One that was idle starts level
+	// with the last to be served, so it neither waits out a backlog nor saves up.
+	spent, level float64
+	served       uint64 // breaks ties: 0 for one that has not been served
+	arrival      uint64
+
+	children map[model.NamespaceID]*branch[T] // 0 is its own values
+	turns    *btree.BTreeG[*branch[T]]
+	items    *btree.BTreeG[item[T]]
 }
 
-// Queue serves tenants in turn, and each one's values by priority, then by
-// arrival. The zero Queue is empty. It is not safe for concurrent use.
+func sooner[T any](a, b *branch[T]) bool {
+	switch {
+	case a.spent != b.spent:
+		return a.spent < b.spent
+	case a.served != b.served:
+		return a.served < b.served
+	}
+	return a.arrival < b.arrival
+}
+
+// Queue serves each namespace's values by priority, then by arrival. The zero
+// Queue is empty. It is not safe for concurrent use.
 type Queue[T any] struct {
-	lanes    map[model.NamespaceID]*lane[T]
-	turns    list.List // of the lanes, none of them empty
-	arrivals uint64
-	size     int
+	root  branch[T]
+	clock uint64
+	size  int
 }
 
 // Len returns how many values wait.
 func (q *Queue[T]) Len() int { return q.size }
 
-// Push adds a value.
-func (q *Queue[T]) Push(tenant model.NamespaceID, priority int, value T) {
-	l := q.lanes[tenant]
-	if l == nil {
-		if q.lanes == nil {
-			q.lanes = map[model.NamespaceID]*lane[T]{}
-		}
-		l = &lane[T]{tenant, btree.NewBTreeGOptions(before[T], btree.Options{NoLocks: true})}
-		q.lanes[tenant] = l
-		q.turns.PushBack(l)
-	}
-	q.arrivals++
+// Push adds a value for the last namespace of a chain, or with an empty one for the cluster.
+func (q *Queue[T]) Push(tenant namespace.Chain, priority int, cost float64, value T) {
+	q.clock++
 	q.size++
-	l.items.Set(item[T]{priority, q.arrivals, value})
+	b := &q.root
+	for _, ns := range tenant {
+		b = b.child(ns.ID, ns.Weight(), q.clock)
+	}
+	if b = b.child(0, 1, q.clock); b.items == nil {
+		b.items = btree.NewBTreeGOptions(before[T], btree.Options{NoLocks: true})
+	}
+	b.items.Set(item[T]{priority, q.clock, cost, value})
+}
+
+func (b *branch[T]) child(id model.NamespaceID, weight int, arrival uint64) *branch[T] {
+	if b.children == nil {
+		b.children, b.turns = map[model.NamespaceID]*branch[T]{}, btree.NewBTreeGOptions(sooner[T], btree.Options{NoLocks: true})
+	}
+	c := b.children[id]
+	if c == nil {
+		c = &branch[T]{id: id, spent: b.level, arrival: arrival}
+		b.children[id] = c
+		b.turns.Set(c)
+	}
+	c.weight = float64(weight)
+	return c
 }
 
 // Pop removes the next value, if there is one.
-func (q *Queue[T]) Pop() (value T, ok bool) {
-	turn := q.turns.Front()
-	if turn == nil {
-		return value, false
+func (q *Queue[T]) Pop() (T, bool) { return q.PopWithin(nil, nil) }
+
+// PopWithin is Pop for the subtree at the end of a path. It passes over the subtrees that open, if not nil, refuses.
+func (q *Queue[T]) PopWithin(path []model.NamespaceID, open func(model.NamespaceID) bool) (T, bool) {
+	q.clock++
+	next, ok := q.root.pop(path, open, q.clock)
+	if ok {
+		q.size--
 	}
-	l := turn.Value.(*lane[T])
-	next, _ := l.items.PopMin()
-	q.size--
-	if l.items.Len() > 0 {
-		q.turns.MoveToBack(turn)
+	return next.value, ok
+}
+
+func (b *branch[T]) pop(path []model.NamespaceID, open func(model.NamespaceID) bool, now uint64) (next item[T], ok bool) {
+	if b.items != nil {
+		return b.items.PopMin()
+	}
+	var from *branch[T]
+	try := func(c *branch[T]) bool {
+		if c != nil && (c.id == 0 || open == nil || open(c.id)) {
+			from = c
+			next, ok = c.pop(path[min(1, len(path)):], open, now)
+		}
+		return !ok
+	}
+	if len(path) > 0 {
+		try(b.children[path[0]])
+	} else if b.turns != nil {
+		b.turns.Scan(try)
+	}
+	if !ok {
+		return next, false
+	}
+	b.turns.Delete(from)
+	if len(path) == 0 { // what is served by itself takes no turn from its siblings
+		b.level = max(b.level, from.spent)
+		from.spent, from.served = b.level+next.cost/from.weight, now
+	}
+	if len(from.children) > 0 || from.items != nil && from.items.Len() > 0 {
+		b.turns.Set(from)
 	} else {
-		q.turns.Remove(turn)
-		delete(q.lanes, l.tenant)
+		delete(b.children, from.id)
 	}
-	return next.value, true
+	return next, true
+}
+
+// Charge adds to the cost of a value that was popped for the namespace of a path, below its first so many levels.
+func (q *Queue[T]) Charge(path []model.NamespaceID, levels int, cost float64) {
+	b := &q.root
+	for level, id := range append(slices.Clip(path), 0) {
+		c := b.children[id]
+		if c == nil {
+			return
+		}
+		if level >= levels {
+			b.turns.Delete(c)
+			c.spent += cost / c.weight
+			b.turns.Set(c)
+		}
+		b = c
+	}
 }

@@ -29,6 +29,7 @@ const (
 	TriggerRollout    Trigger = "rolling-update"
 	TriggerReconnect  Trigger = "reconnect"
 	TriggerScheduled  Trigger = "scheduled"
+	TriggerPreemption Trigger = "preemption"
 	TriggerDeployment Trigger = "deployment-watcher"
 )
 
@@ -67,4 +68,7 @@ type Shortfall struct {
 	Datacenters map[string]int // those of them in each of the job's datacenters
 	Filtered    map[string]int // of these, how many each constraint ruled out
 	Exhausted   map[string]int // of the rest, how many lacked each resource
+
+	// Barred is what holds them back other than a lack of room, such as a quota.
+	Barred string `codec:",omitempty"`
 }

@@ -1,5 +1,7 @@
 package model
 
+import "slices"
+
 // WholeGPU is the Share of a card that is not divided.
 const WholeGPU = 1000
 
@@ -49,6 +51,13 @@ func (h *Hardware) Of(group *Group, task string) (cores []uint16, gpus []string)
 		cores, gpus = cores[c:], gpus[g:]
 	}
 	return nil, nil
+}
+
+// Faulty reports whether one of h's GPUs has been withdrawn, or is gone from the node. h may be nil.
+func (h *Hardware) Faulty(node *NodeInfo) bool {
+	return h != nil && slices.ContainsFunc(h.GPUs, func(id string) bool {
+		return !slices.ContainsFunc(node.GPUs, func(gpu GPU) bool { return gpu.ID == id && gpu.Fault == "" })
+	})
 }
 
 // GPUs returns how many the task asks for.

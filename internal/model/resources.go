@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Resources is an amount of what nodes offer and allocations take.
 type Resources struct {
@@ -19,6 +22,14 @@ func (r Resources) Plus(o Resources) Resources {
 // Minus returns r less o.
 func (r Resources) Minus(o Resources) Resources {
 	return Resources{r.CPU - o.CPU, r.MemoryMB - o.MemoryMB, r.DiskMB - o.DiskMB, r.Cores - o.Cores, r.GPUs - o.GPUs}
+}
+
+// Spare returns what is left of a capacity beside used. Cores and GPUs can go from
+// under their holders, which takes nothing from work that needs none.
+func (r Resources) Spare(used Resources) Resources {
+	left := r.Minus(used)
+	left.Cores, left.GPUs = max(left.Cores, 0), max(left.GPUs, 0)
+	return left
 }
 
 // Max returns the larger of r and o in each dimension.
@@ -100,6 +111,11 @@ func (u *Usage) hold(c Claim, n int) {
 	}
 }
 
+// Equal reports whether two totals are the same.
+func (u *Usage) Equal(o *Usage) bool {
+	return u.Resources == o.Resources && maps.Equal(u.Ports, o.Ports) && maps.Equal(u.CoreIDs, o.CoreIDs) && maps.Equal(u.GPUIDs, o.GPUIDs)
+}
+
 // PortFree reports whether a new claim on the node may take port.
 func (u *Usage) PortFree(node *NodeInfo, port uint16) bool {
 	for _, reserved := range node.ReservedPorts {
@@ -120,5 +136,5 @@ func (u *Usage) Admits(node *NodeInfo, c Claim) bool {
 	if h := c.Hardware; h != nil && (u.CoreIDs.holdsAny(h.Cores) || u.GPUIDs.holdsAny(h.GPUs)) {
 		return false
 	}
-	return u.Plus(c.Resources).Within(node.Capacity())
+	return c.Within(node.Capacity().Spare(u.Resources))
 }

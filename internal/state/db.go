@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"drover/internal/model"
+	"drover/namespace"
 	"drover/nodepool"
 )
 
@@ -13,20 +14,24 @@ import (
 type db struct {
 	Snapshot
 	usage map[model.ID]*model.Usage // the live claims on each node that has any
+	books *namespace.Books
 
 	// These last for one entry.
-	changes *Changes
-	editing map[uint64]*JobRecord // by CreateIndex: the copies in changes.Jobs
-	emptied []model.ID            // nodes on which an allocation ended
+	changes    *Changes
+	editing    map[uint64]*JobRecord // by CreateIndex: the copies in changes.Jobs
+	emptied    []model.ID            // nodes on which an allocation ended
+	handedOver []*model.Job          // in which an allocation with a second copy ended
 }
 
 func newDB() *db {
-	return &db{
+	db := &db{
 		Snapshot: emptySnapshot(),
 		usage:    map[model.ID]*model.Usage{},
 		changes:  new(Changes),
 		editing:  map[uint64]*JobRecord{},
 	}
+	db.books = namespace.NewBooks(&db.Snapshot)
+	return db
 }
 
 func note[T any](db *db, table Table, list *[]Change[T], was, now *T) *T {
@@ -86,6 +91,7 @@ func (db *db) indexAlloc(row, was, now *model.Allocation) {
 	db.jobAllocs.set(allocKey(row), now)
 	db.nodeAllocs.set(residentKey{row.Node, row.ID}, now)
 	db.indexServices(was, now)
+	db.book(was, now)
 
 	switch wasLive, nowLive := was != nil && was.Live(), now != nil && now.Live(); {
 	case nowLive && !wasLive:
@@ -114,6 +120,7 @@ func (db *db) release(node model.ID, c model.Claim) {
 func (db *db) putEval(was, now *model.Evaluation) {
 	if now != nil {
 		now.CreateIndex, now.CreateTime = db.Index, db.Time
+		now.Priority = db.Priority(now.Job.Namespace, now.Priority)
 		if was != nil {
 			now.CreateIndex, now.CreateTime = was.CreateIndex, was.CreateTime
 		}

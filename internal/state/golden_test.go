@@ -222,7 +222,7 @@ func everyTreeCommand(c *cluster) model.NamespaceID {
 	c.do(&MoveNamespace{c.act("namespace.move", eng), named("eng-ml"), eng, "ai"})
 	c.do(&MoveNamespace{ID: named("eng/ai"), Parent: eng, Segment: "ml"})
 	c.do(&Unalias{c.act("namespace.unalias", eng), eng, "ai"})
-	c.do(&DeleteNamespace{c.act("namespace.delete", eng), named("eng/old"), true})
+	c.do(&DeleteNamespace{Act: c.act("namespace.delete", eng), ID: named("eng/old"), Recursive: true})
 	job := fullJob(model.JobKey{Namespace: named("eng/ml"), ID: "train"}, "confined")
 	job.Confined = true
 	c.do(&RegisterJob{Job: job, Eval: id(65)})

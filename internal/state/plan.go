@@ -25,6 +25,15 @@ type Plan struct {
 
 	Deployment *model.Deployment `codec:",omitempty"` // a new one, with its ID and Groups
 	Overdue    bool              `codec:",omitempty"` // the deployment has missed its progress deadline
+
+	// Evictions stop other jobs' allocations. Evals has one for each of those jobs, which requeues it.
+	Evictions []Eviction `codec:",omitempty"`
+}
+
+// Eviction stops an allocation to make room.
+type Eviction struct {
+	ID  model.ID
+	Why model.Eviction
 }
 
 // GroupPlan is a plan's new allocations of one group.
@@ -59,6 +68,7 @@ type Placement struct {
 	Attempts []model.Attempt
 	Previous *model.ID // the allocation it replaces
 	Canary   bool
+	Hardware *model.Hardware
 }
 
 // Edit sets what the servers want of an existing allocation.
@@ -94,6 +104,10 @@ func (p *Plan) apply(db *db) error {
 	for i := range p.Edits {
 		p.Edits[i].apply(db, job)
 	}
+	for i := range p.Evictions {
+		p.Evictions[i].apply(db)
+	}
+	gang := p.gang(db, job)
 	for i := range record.Groups {
 		record.Groups[i].Queued = 0
 	}
@@ -102,91 +116,18 @@ func (p *Plan) apply(db *db) error {
 		job := g.version(db, job)
 		group, judge := job.Group(g.Name), db.judgeOf(job, g.Name)
 		for i := range g.Place {
-			p.place(db, job, group, judge, &g.Place[i])
+			a := &model.Allocation{Eval: p.Eval, Job: job, Group: group, Deployment: judge, Gang: gang.member(job, group, g.Place[i].Index)}
+			g.Place[i].apply(db, a)
 		}
 	}
 	for _, e := range p.Evals {
-		db.putEval(db.Eval(e.ID), e)
+		// A victim's job may have been purged meanwhile, and nothing would answer its evaluation.
+		if owner := db.Job(e.Job); owner != nil && owner.Job.CreateIndex == e.JobIndex {
+			db.putEval(db.Eval(e.ID), e)
+		}
 	}
 	if p.Overdue {
 		db.failDeployment(db.editDeployment(db.DeploymentOf(job).ID), failedOverdue)
-	}
-	return nil
-}
-
-// check tries the plan's claims on the running totals, and takes them back.
-func (p *Plan) check(db *db, job *model.Job) error {
-	type held struct {
-		node  model.ID
-		claim model.Claim
-	}
-	var released, claimed []held
-	defer func() {
-		for _, h := range claimed {
-			db.release(h.node, h.claim)
-		}
-		for _, h := range released {
-			db.claim(h.node, h.claim)
-		}
-	}()
-
-	for i := range p.Edits {
-		e := &p.Edits[i]
-		a := db.Alloc(e.ID)
-		switch {
-		case a == nil:
-			return fmt.Errorf("allocation %s is gone", e.ID)
-		case e.Silent != 0 && (a.Status.Terminal() || db.nodeReady(a.Node)):
-			return fmt.Errorf("node %s has answered", a.Node)
-		case a.Done() && e.Stop == model.StopMigrated:
-			return fmt.Errorf("allocation %s has finished", e.ID)
-		case a.Live() && (e.Stop != model.NotStopped || e.Silent == model.AllocLost):
-			db.release(a.Node, a.Claim())
-			released = append(released, held{a.Node, a.Claim()})
-		}
-	}
-	var node *model.Node
-	pools := db.Chain(db.Namespace(job.Namespace)).NodePools()
-	for _, g := range p.Groups {
-		job := g.version(db, job)
-		if job == nil {
-			return fmt.Errorf("allocation %s is gone", g.Like)
-		}
-		if len(g.Place) > 0 {
-			if err := db.CheckLimits(job); err != nil {
-				return err
-			}
-		}
-		group := job.Group(g.Name)
-		for i := range g.Place {
-			place := &g.Place[i]
-			if node == nil || node.ID != place.Node {
-				node = db.Node(place.Node)
-			}
-			claim := model.Claim{Resources: group.Resources, Ports: place.Ports}
-			if err := db.checkRoom(node, pools, claim); err != nil {
-				return fmt.Errorf("node %s %w", place.Node, err)
-			}
-			db.claim(node.ID, claim)
-			claimed = append(claimed, held{node.ID, claim})
-		}
-	}
-	return nil
-}
-
-func (db *db) checkRoom(node *model.Node, pools namespace.Bounds, claim model.Claim) error {
-	if node == nil || !node.Schedulable() {
-		return errors.New("takes no new work")
-	}
-	if len(pools) > 0 && pools.Objector(db.Pool(node.Pool).Name) != "" {
-		return errors.New("is in a pool that the namespace may not use")
-	}
-	usage := db.usage[node.ID]
-	if usage == nil {
-		usage = new(model.Usage)
-	}
-	if !usage.Admits(node.Info, claim) {
-		return errors.New("has no room")
 	}
 	return nil
 }
@@ -211,12 +152,21 @@ func (e *Edit) apply(db *db, job *model.Job) {
 	db.putAlloc(was, &now)
 }
 
-func (p *Plan) place(db *db, job *model.Job, group *model.Group, judge model.ID, place *Placement) {
-	a := &model.Allocation{
-		ID: place.ID, Node: place.Node, Eval: p.Eval, Job: job, Group: group, Index: place.Index, Ports: place.Ports,
-		Health: place.Health, Attempts: place.Attempts, CreateIndex: db.Index, CreateTime: db.Time,
-		Deployment: judge, Canary: place.Canary,
+func (e *Eviction) apply(db *db) {
+	if was := db.Alloc(e.ID); was != nil && was.Live() {
+		now := *was
+		now.Eviction = &e.Why
+		db.stop(&now, model.StopEvicted)
+		db.putAlloc(was, &now)
 	}
+}
+
+// apply fills in the rest of a, and stores it.
+func (place *Placement) apply(db *db, a *model.Allocation) {
+	a.ID, a.Node, a.Index, a.Ports, a.Hardware = place.ID, place.Node, place.Index, place.Ports, place.Hardware
+	a.Health, a.Attempts, a.Canary, a.CreateIndex, a.CreateTime = place.Health, place.Attempts, place.Canary, db.Index, db.Time
+	a.Pool = db.poolOf(a)
+	a.Shadow = place.Previous != nil && db.shadowed(place, namespace.EntryOf(a)) != nil
 	if place.Previous != nil {
 		a.Previous = *place.Previous
 		if was := db.Alloc(a.Previous); was != nil {

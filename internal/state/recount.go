@@ -14,7 +14,7 @@ import (
 // by the writer: tests do so after each entry.
 func (s *Store) Audit() error {
 	db := s.db
-	recount := map[model.ID]*model.Usage{}
+	recount, books := map[model.ID]*model.Usage{}, namespace.NewBooks(&db.Snapshot)
 	for a := range db.allocs.all() {
 		if db.jobAllocs.get(allocKey(a)) != a || db.nodeAllocs.get(residentKey{a.Node, a.ID}) != a {
 			return fmt.Errorf("allocation %s differs between indexes", a.Name())
@@ -29,6 +29,10 @@ func (s *Store) Audit() error {
 			return fmt.Errorf("%s over-commits node %s", a.Name(), node.Info.Name)
 		}
 		recount[a.Node].Add(a.Claim())
+		books.Post(namespace.EntryOf(a), 1)
+	}
+	if !books.Equal(db.books) {
+		return fmt.Errorf("the namespaces' use differs from a recount")
 	}
 	if n := db.allocs.tree.Len(); db.jobAllocs.tree.Len() != n || db.nodeAllocs.tree.Len() != n {
 		return fmt.Errorf("the indexes of allocations differ in size")
@@ -36,8 +40,7 @@ func (s *Store) Audit() error {
 	if n := db.evals.tree.Len(); db.jobEvals.tree.Len() != n || db.evalAges.tree.Len() != n {
 		return fmt.Errorf("the indexes of evaluations differ in size")
 	}
-	sameUsage := func(a, b *model.Usage) bool { return a.Resources == b.Resources && maps.Equal(a.Ports, b.Ports) }
-	if !maps.EqualFunc(db.usage, recount, sameUsage) {
+	if !maps.EqualFunc(db.usage, recount, (*model.Usage).Equal) {
 		return fmt.Errorf("the nodes' usage differs from a recount")
 	}
 	for record := range db.jobs.all() {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -170,6 +171,7 @@ func (l *loader) alloc() error {
 		return errDangling
 	}
 	a.Job, a.Group = job, job.Group(row.Group)
+	a.Pool = cmp.Or(a.Pool, l.poolOf(a))
 	l.indexAlloc(a, nil, a)
 	return nil
 }

@@ -50,6 +50,7 @@ type Cluster struct {
 	BootstrapIndex uint64
 	// RightsIndex is the last entry that could have changed what an existing token may do.
 	RightsIndex uint64
+	Scheduler   *SchedulerConfig `codec:",omitempty"` // nil until it is set
 }
 
 // Snapshot is the whole state at one index. It never changes, and neither may

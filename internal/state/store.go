@@ -77,6 +77,7 @@ func (s *Store) Apply(index uint64, entry []byte) error {
 	if err := db.carryOut(command); err != nil {
 		return err
 	}
+	db.settleBooks()
 	db.settleNodes()
 	db.settleDeployments()
 	db.settleParents()

@@ -1,0 +1,207 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"drover/internal/constraint"
+	"drover/internal/model"
+)
+
+// deviceRule is one device block, compiled.
+type deviceRule struct {
+	model.DeviceRequest
+	constraints []*constraint.DeviceCheck
+	affinities  []*constraint.DeviceCheck // for each of Affinities
+}
+
+func (r *rules) compileDevices(group *model.Group) {
+	compile := func(c model.Constraint) *constraint.DeviceCheck {
+		check, err := constraint.CompileDevice(c)
+		if err != nil {
+			r.broken = c.String() + ": " + err.Error()
+		}
+		return check
+	}
+	for _, request := range devicesOf(group) {
+		rule := deviceRule{DeviceRequest: request}
+		for _, c := range request.Constraints {
+			rule.constraints = append(rule.constraints, compile(c))
+		}
+		for _, a := range request.Affinities {
+			rule.affinities = append(rule.affinities, compile(a.Constraint))
+		}
+		if r.broken == "" {
+			r.devices = append(r.devices, rule)
+		}
+	}
+}
+
+func devicesOf(group *model.Group) (all []model.DeviceRequest) {
+	for _, t := range group.Tasks {
+		all = append(all, t.Devices...)
+	}
+	return all
+}
+
+func (d *deviceRule) takes(gpu *model.GPU) bool {
+	return gpu.Fault == "" && (d.Model == "" || d.Model == gpu.Model) &&
+		!slices.ContainsFunc(d.constraints, func(c *constraint.DeviceCheck) bool { return !c.Met(gpu) })
+}
+
+func (d *deviceRule) liking(gpu *model.GPU) (sum int) {
+	for i, check := range d.affinities {
+		if check.Met(gpu) {
+			sum += d.Affinities[i].Weight
+		}
+	}
+	return sum
+}
+
+// likingOf returns how much the rule likes the best of a node's GPUs.
+func (d *deviceRule) likingOf(node *model.NodeInfo) (best int) {
+	for i := 0; i < len(node.GPUs) && len(d.affinities) > 0; i++ {
+		if liking := d.liking(&node.GPUs[i]); i == 0 || liking > best {
+			best = liking
+		}
+	}
+	return best
+}
+
+// coreCPU returns what some reserved cores of a node count for.
+func coreCPU(node *model.NodeInfo, cores int64) int64 {
+	return cores * node.Total.CPU / int64(max(node.Cores, 1))
+}
+
+// chooseHardware returns the free cores and GPUs that one more of the group would
+// have, or nil if there are too few. A group that asks for none has no use for it.
+func (s *seat) chooseHardware(group *model.Group, devices []deviceRule) *model.Hardware {
+	h := &model.Hardware{CPU: coreCPU(s.Info, group.Resources.Cores)}
+	sets := s.chooseGPUs(devices)
+	if sets == nil {
+		return nil
+	}
+	for _, t := range group.Tasks {
+		var near []int
+		for _, i := range slices.Concat(sets[:len(t.Devices)]...) {
+			gpu := &s.Info.GPUs[i]
+			h.GPUs, h.GPUShare, near = append(h.GPUs, gpu.ID), h.GPUShare+int64(gpu.Share), append(near, gpu.NUMA)
+		}
+		if sets = sets[len(t.Devices):]; !s.chooseCores(h, t.Cores, near) {
+			return nil
+		}
+	}
+	return h
+}
+
+// chooseGPUs returns the GPUs for each rule, as indexes, or nil. The rule with the least choice goes first.
+func (s *seat) chooseGPUs(devices []deviceRule) [][]int {
+	gpus := s.Info.GPUs
+	free := make([]bool, len(gpus))
+	sets, order := make([][]int, len(devices)), make([]int, len(devices))
+	for i := range gpus {
+		free[i] = s.usage.GPUIDs[gpus[i].ID] == 0
+		for r := range devices {
+			if free[i] && devices[r].takes(&gpus[i]) {
+				sets[r] = append(sets[r], i)
+			}
+		}
+	}
+	for r := range order {
+		order[r] = r
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return len(sets[a]) - len(sets[b]) })
+	for _, r := range order {
+		if sets[r] = bestLinked(gpus, free, sets[r], &devices[r]); sets[r] == nil {
+			return nil
+		}
+		for _, i := range sets[r] {
+			free[i] = false
+		}
+	}
+	return sets
+}
+
+// bestLinked grows a set of one model from each candidate in turn, and returns the one
+// that the rule likes most, then that is best linked, then that breaks the fewest other links.
+func bestLinked(gpus []model.GPU, free []bool, candidates []int, rule *deviceRule) (best []int) {
+	links := func(from int, to func(int) bool) (sum int) {
+		for i, score := range gpus[from].Links {
+			if i < len(gpus) && i != from && to(i) {
+				sum += score
+			}
+		}
+		return sum
+	}
+	var bestScore [3]int
+	taken := make([]bool, len(gpus))
+	inSet := func(i int) bool { return taken[i] }
+	for _, next := range candidates {
+		clear(taken)
+		var set []int
+		var score [3]int
+		for next >= 0 && free[next] && len(set) < rule.Count {
+			score[0], score[1] = score[0]+rule.liking(&gpus[next]), score[1]+links(next, inSet)
+			set, taken[next], next = append(set, next), true, -1
+			most := -1
+			for _, i := range candidates {
+				if n := links(i, inSet); free[i] && !taken[i] && gpus[i].Model == gpus[set[0]].Model && n > most {
+					next, most = i, n
+				}
+			}
+		}
+		for _, i := range set {
+			score[2] -= links(i, func(j int) bool { return free[j] && !taken[j] })
+		}
+		if len(set) == rule.Count && (best == nil || slices.Compare(score[:], bestScore[:]) > 0) {
+			best, bestScore = set, score
+		}
+	}
+	slices.Sort(best)
+	return best
+}
+
+// chooseCores adds count free cores to h: from the NUMA nodes in near, and otherwise
+// from the fullest one that has them all.
+func (s *seat) chooseCores(h *model.Hardware, count int, near []int) bool {
+	if count == 0 {
+		return true
+	}
+	type node struct {
+		near bool
+		free []uint16
+	}
+	nodes := make([]node, len(s.Info.NUMA))
+	for i, cores := range s.Info.NUMA {
+		nodes[i].near = slices.Contains(near, i)
+		for _, core := range cores {
+			if s.usage.CoreIDs[core] == 0 && !slices.Contains(h.Cores, core) {
+				nodes[i].free = append(nodes[i].free, core)
+			}
+		}
+	}
+	slices.SortStableFunc(nodes, func(a, b node) int {
+		return cmp.Or(oneIf(b.near)-oneIf(a.near), min(len(b.free), count)-min(len(a.free), count), len(a.free)-len(b.free))
+	})
+	for _, n := range nodes {
+		some := n.free[:min(count, len(n.free))]
+		h.Cores, count = append(h.Cores, some...), count-len(some)
+	}
+	return count == 0
+}
+
+// lacksGPUs is a quicker test than chooseGPUs for the usual single rule.
+func (s *seat) lacksGPUs(devices []deviceRule) bool {
+	if len(devices) != 1 {
+		return s.chooseGPUs(devices) == nil
+	}
+	free := map[string]int{}
+	for i := range s.Info.GPUs {
+		if gpu := &s.Info.GPUs[i]; s.usage.GPUIDs[gpu.ID] == 0 && devices[0].takes(gpu) {
+			if free[gpu.Model]++; free[gpu.Model] == devices[0].Count {
+				return false
+			}
+		}
+	}
+	return true
+}
