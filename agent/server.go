@@ -33,6 +33,9 @@ func (a *agent) startServer() error {
 			Job: cfg.JobGCThreshold, Eval: cfg.EvalGCThreshold, BatchEval: cfg.BatchEvalGCThreshold, Node: cfg.NodeGCThreshold,
 			Audit: cfg.AuditRetention,
 		},
+		Keyring: server.KeyringConfig{
+			Issuer: cfg.OIDCIssuer, Interval: cfg.RootKeyGCInterval, RotateAfter: cfg.RootKeyRotationThreshold, KeepFor: cfg.RootKeyGCThreshold,
+		},
 		OnCommit: a.events.Publish,
 		Logger:   a.log,
 	})

@@ -126,7 +126,11 @@ var plays = []struct {
 		p.say(name, limits.Drivers, limits.NamedHostAccess(), limits.Privileged != nil).ask(p.PutNamespace(name, setting(limits)))
 	}},
 	{"move", acl.ManageNamespaces, 3, func(p *player) {
-		from, to := p.below(p.home(acl.ManageNamespaces)), p.child(p.home(acl.ManageNamespaces))
+		home := p.home(acl.ManageNamespaces)
+		from, to := p.below(home), p.child(p.home(acl.ManageNamespaces))
+		if p.oneIn(2) {
+			to = p.child(p.below(home))
+		}
 		p.say(from, to).ask(p.MoveNamespace(from, to))
 	}},
 	{"delete namespace", acl.ManageNamespaces, 2, func(p *player) {
