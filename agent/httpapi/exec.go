@@ -109,12 +109,9 @@ func (c *call) allowExec(a *model.Allocation, task *model.Task) error {
 		return nil
 	}
 	// The whole group counts, since its tasks share files.
-	job := &model.Job{Type: a.Job.Type, Groups: []*model.Group{a.Group}, Confined: true}
-	pool := c.state.Pool(a.Job.Pool)
-	if pool == nil {
-		return notFound("node pool")
-	}
-	return c.state.Chain(ns).CheckJob(job, pool.Name)
+	job := *a.Job
+	job.Groups, job.Confined = []*model.Group{a.Group}, true
+	return c.state.CheckLimits(&job)
 }
 
 func (c *call) execCommand(task *model.Task) (command []string, err error) {
