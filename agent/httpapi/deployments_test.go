@@ -13,6 +13,7 @@ func (v *victim) deploymentProbes() []probe {
 	v.ids["DEPLOYMENT"] = v.admin.ids("/v1/deployments?namespace=eng/ml2")[0]
 	// It has ended by the time that it is probed, so no probe depends on how far it had come.
 	v.admin.call(v.fill("PUT /v1/deployment/fail/$DEPLOYMENT"), nil)
+	until(v.admin, "/v1/evaluations?namespace=eng/ml2&status=pending", func(pending []api.Evaluation) bool { return len(pending) == 0 })
 	const ended = "terminal deployment"
 	return []probe{
 		{request: "GET /v1/deployments?namespace=eng/ml2"},

@@ -55,13 +55,15 @@ func TestEventsOfAJobAndANode(t *testing.T) {
 	a.ok("PUT /v1/namespace/zoo", nil)
 	a.run("zoo", job("web", 1))
 	a.run("default", job("web2", 1))
-	first := a.run("default", job("web", 1))
+	web := job("web", 1)
+	web.Update = &api.UpdateStrategy{HealthCheck: new("manual")} // so no verdict comes in between
+	first := a.run("default", web)
 	a.ok("DELETE /v1/job/web?purge=true", nil)
-	equal(t, "events of the job", take(ofJob, 10), []string{
+	equal(t, "events of the job", take(ofJob, 12), []string{
 		"Job JobRegistered", "Evaluation JobRegistered",
-		"Job PlanResult", "Evaluation EvaluationUpdated", "Allocation PlanResult",
+		"Job PlanResult", "Evaluation EvaluationUpdated", "Deployment PlanResult", "Allocation PlanResult",
 		"Allocation AllocationUpdated",
-		"Job JobDeregistered", "Evaluation JobDeregistered", "Allocation PlanResult",
+		"Job JobDeregistered", "Evaluation JobDeregistered", "Deployment DeploymentStatusUpdate", "Allocation PlanResult",
 		"Allocation AllocationUpdated",
 	})
 
