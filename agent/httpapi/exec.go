@@ -1,21 +1,15 @@
 package httpapi
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/gorilla/websocket"
 
 	"drover/acl"
 	"drover/internal/model"
 	"drover/internal/refusal"
-	"drover/internal/wire/socket"
 )
 
 func execRoutes() []route {
@@ -55,7 +49,7 @@ func execAction(c *call) (*session, error) {
 	return c.exec(a)
 }
 
-// exec starts a command on an allocation's node.
+// exec authorises a command in one of an allocation's tasks.
 func (c *call) exec(a *model.Allocation) (*session, error) {
 	task := a.Group.Task(c.params.Get("task"))
 	if !c.params.Has("task") && len(a.Group.Tasks) == 1 {
@@ -75,16 +69,10 @@ func (c *call) exec(a *model.Allocation) (*session, error) {
 	if c.params.flag("tty") {
 		query.Set("tty", "")
 	}
-	if c.params.err != nil {
-		return nil, c.params.err
-	}
-	node, err := c.dialSocket(fmt.Sprintf("ws://%s/v1/client/allocation/%s/exec?%s", a.Node, a.ID, query.Encode()))
-	if err != nil {
-		return nil, err
-	}
-	// The command is left out, since it may hold a secret.
-	c.config.Logger.Info("exec session started", "alloc", a.ID, "task", task.Name, "action", c.params.Get("action"), "token", c.accessor())
-	return &session{node, allowed}, nil
+	address := fmt.Sprintf("ws://%s/v1/client/allocation/%s/exec?%s", a.Node, a.ID, query.Encode())
+	// The command is left out of the log, since it may hold a secret.
+	log := c.config.Logger.With("alloc", a.ID, "task", task.Name, "action", c.params.Get("action"), "token", c.accessor())
+	return &session{address, allowed, log}, c.params.err
 }
 
 func (c *call) accessor() model.ID {
@@ -126,24 +114,4 @@ func (c *call) execCommand(task *model.Task) (command []string, err error) {
 		c.params.refuse("command", "a JSON array of at least one string")
 	}
 	return command, c.params.err
-}
-
-// dialSocket opens a WebSocket down a node's connection.
-func (c *call) dialSocket(address string) (*websocket.Conn, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, handshakeTimeout)
-	defer cancel()
-	dialer := websocket.Dialer{NetDialContext: c.nodes.DialContext}
-	conn, resp, err := dialer.DialContext(ctx, address, nil)
-	if unsent, ok := errors.AsType[notSent](err); ok {
-		return nil, unsent.error // a node's failure is no reason to look for another leader
-	} else if resp == nil {
-		return nil, failf(http.StatusBadGateway, "the node did not answer: %w", err)
-	}
-	defer resp.Body.Close()
-	if err != nil {
-		text, _ := io.ReadAll(resp.Body) // the dialer kept only its start
-		return nil, failf(http.StatusBadGateway, "the node refused: %s", text)
-	}
-	conn.SetReadLimit(socket.MaxMessage)
-	return conn, nil
 }

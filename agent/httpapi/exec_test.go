@@ -12,7 +12,7 @@ import (
 func (v *victim) execProbes() []probe {
 	return []probe{
 		{request: "GET /v1/client/allocation/$ALLOC/exec?command=[%22sh%22]", ends: "is a WebSocket"},
-		{request: "GET /v1/job/zzjob/action?namespace=eng/ml2&allocID=$ALLOC&action=a", ends: "is a WebSocket"},
+		{request: "GET /v1/job/zzjob/action?namespace=eng/ml2&allocID=$ALLOC&action=a", ends: "has no action"},
 	}
 }
 
