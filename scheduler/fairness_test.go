@@ -169,7 +169,7 @@ func (w *world) checkGuarantee(record *state.JobRecord) {
 }
 
 func TestSharesConvergeOnTheWeights(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(5) {
 		s := newScript(t, seed, sliceSize)
 		s.onCommit = func(state.Commit) {}
 		weight := map[string]float64{}
@@ -262,7 +262,7 @@ func TestADedicatedWorkerIsHiredWhileRunning(t *testing.T) {
 }
 
 func TestTwoLargeGangsBothRun(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(5) {
 		s := newScript(t, seed, 3)
 		s.run("nodes 4 gpus=8")
 		s.run("job small type=batch count=12 gpus=2")

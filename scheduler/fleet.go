@@ -105,6 +105,9 @@ func (f *fleet) setNode(c state.Change[model.Node]) {
 	if s.class != nil {
 		f.leaveClass(s)
 	}
+	if s.hold != nil {
+		s.hold.leave(s) // if it still takes work, it is offered again below
+	}
 	f.countCapacity(s.Node, -1)
 	// The node and its pool may both have gone later in the same commit.
 	if c.New == nil || f.snap.Pool(c.New.Pool) == nil {
@@ -177,29 +180,24 @@ func (f *fleet) touch(s *seat) {
 	}
 }
 
-// holdRounds bounds how often one piece of news may pass a hold from job to job.
-const holdRounds = 4
-
 // reindex brings the index up to date, and wakes the job whose turn it is to try what has changed.
 func (f *fleet) reindex() {
-	for round := 0; len(f.stale) > 0; round++ {
-		known := len(f.news.freed)
-		for _, s := range f.stale {
-			if s.class != nil {
-				s.class.remove(s)
-				s.class.insert(s)
-				if s.freed {
-					f.news.freed = append(f.news.freed, s)
-				}
-			} else if s.Info == nil && s.usage.Resources == (model.Resources{}) {
-				delete(f.seats, s.ID)
+	var freed []*seat
+	for _, s := range f.stale {
+		if s.class != nil {
+			s.class.remove(s)
+			s.class.insert(s)
+			if s.freed {
+				freed = append(freed, s)
 			}
-			s.stale, s.freed = false, false
+		} else if s.Info == nil && s.usage.Resources == (model.Resources{}) {
+			delete(f.seats, s.ID)
 		}
-		if f.stale = f.stale[:0]; round < holdRounds {
-			f.keepHolds(f.news.freed[known:])
-		}
+		s.stale, s.freed = false, false
 	}
+	f.stale = f.stale[:0]
+	f.keepHolds(freed)
+	f.news.freed = slices.DeleteFunc(append(freed, f.news.freed...), func(s *seat) bool { return s.class == nil })
 	f.waiting.offer(f.news)
 	f.news = news{}
 	f.waiting.dispatch()

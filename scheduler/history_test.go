@@ -304,8 +304,8 @@ func TestFreedRoomCostsFewPassesHoweverManyWait(t *testing.T) {
 		s.run(fmt.Sprint("job batch", i, " type=batch cpu=4000"))
 	}
 	s.report(s.latest("batch0["), model.AllocComplete)
-	if passes := s.settle(); passes != 2 || !s.latest("batch1[").Live() {
-		t.Errorf("one free slot took %d passes, want one to fill it and one to find no more", passes)
+	if passes := s.settle(); passes != 1 || !s.latest("batch1[").Live() {
+		t.Errorf("one free slot took %d passes, want only the one that fills it", passes)
 	}
 }
 

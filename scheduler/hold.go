@@ -43,7 +43,7 @@ func (h *hold) binds(c *claimant, s *seat) bool {
 // lawful reports whether the holder may still hold room, now that limits have changed.
 func (h *hold) lawful() bool {
 	return !slices.ContainsFunc(h.seats(), func(s *seat) bool {
-		return s.class != nil && (h.first().footingOn(s).Free || h.first().bar(h.first().whole(s)) != "")
+		return h.first().footingOn(s).Free || h.first().bar(h.first().whole(s)) != ""
 	})
 }
 
@@ -191,7 +191,7 @@ func (f *fleet) newHold(pool model.PoolID, first *line) *hold {
 // grow gives the freed seats to the claims that have none, or one that is less ready.
 func (h *hold) grow(freed []*seat, now model.Time) {
 	ready := func(claim heldRoom) float64 {
-		if claim.seat == nil || claim.seat.class == nil {
+		if claim.seat == nil {
 			return -1
 		}
 		return readiness(claim.seat, claim.seat.held)
@@ -229,12 +229,21 @@ func (claim *heldRoom) move(h *hold, to *seat) {
 		if from.held = from.held.Minus(claim.ask); from.held == (model.Resources{}) {
 			from.hold = nil
 		}
-		from.freed = true
-		claim.line.f.touch(from)
+		// No new hold begins on it, or large jobs could pass it among themselves for ever.
+		news := &claim.line.f.news
+		news.freed = append(news.freed, from)
 	}
 	if claim.seat = to; to != nil {
 		claim.ask = to.ask(claim.line.group)
 		to.hold, to.held = h, to.held.Plus(claim.ask)
+	}
+}
+
+func (h *hold) leave(s *seat) {
+	for i := range h.claims {
+		if h.claims[i].seat == s {
+			h.claims[i].move(h, nil)
+		}
 	}
 }
 

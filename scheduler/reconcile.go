@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"drover/internal/model"
+	"drover/internal/state"
 )
 
 // reconcile compares the job with its allocations, and leaves in each groupPass
@@ -48,6 +49,9 @@ func (p *pass) reconcile() {
 	p.checkProgress()
 	// Each slice costs a walk over the whole job, so a job of any size takes only a few.
 	p.room = max(p.room, size/maxSlices)
+	if slices.ContainsFunc(p.edits, func(e *state.Edit) bool { return e.Adopt }) && p.snap.Chain(p.snap.Namespace(p.job.Namespace)).HasQuotas() {
+		p.room += len(p.edits) // a quota may hold them back, and they would fill every slice
+	}
 	if len(p.edits) > p.room {
 		// Each edit stands alone, and the next pass finds the rest again.
 		p.edits, p.more = p.edits[:p.room], true

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"drover/internal/model"
 	"drover/internal/state"
@@ -65,7 +66,9 @@ func (s *Scheduler) Observe(commit state.Commit) {
 
 // lookBelow queues the jobs in some subtrees that new limits may let have more.
 func (s *Scheduler) lookBelow(roots map[model.NamespaceID]bool) {
-	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(s.fleet.waiting.jobs)), maps.Keys(s.perNode)) {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(s.fleet.waiting.jobs)), maps.Keys(s.perNode))
+	slices.SortFunc(keys, func(a, b model.JobKey) int { return strings.Compare(a.ID, b.ID) }) // so that a history can be repeated
+	for _, key := range keys {
 		if ns := s.fleet.snap.Namespace(key.Namespace); ns != nil && slices.ContainsFunc(ns.Path, func(id model.NamespaceID) bool { return roots[id] }) {
 			s.look(key, model.TriggerQueued)
 		}
