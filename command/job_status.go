@@ -74,10 +74,11 @@ func statusOfJob(status string, stopped bool) string {
 
 // jobReport is what `job status -json` gives for a job.
 type jobReport struct {
-	Summary     *api.JobSummary
-	Allocations []*api.AllocationListStub
-	Evaluations []*api.Evaluation
-	Children    []*api.JobListStub `json:",omitempty"`
+	Summary          *api.JobSummary
+	Allocations      []*api.AllocationListStub
+	Evaluations      []*api.Evaluation
+	LatestDeployment *api.Deployment
+	Children         []*api.JobListStub `json:",omitempty"`
 }
 
 func (c *call) showJob(prefix string) error {
@@ -104,6 +105,9 @@ func (c *call) showJob(prefix string) error {
 		return err
 	}
 	if r.Allocations, _, err = c.api.Jobs().Allocations(id, c.Bool("all-allocs"), c.query()); err != nil {
+		return err
+	}
+	if r.LatestDeployment, _, err = c.api.Jobs().LatestDeployment(id, c.query()); err != nil {
 		return err
 	}
 	if isPattern(job) {
@@ -170,6 +174,10 @@ func (c *call) printJobReport(r jobReport) {
 	if rows := c.reschedules(r); len(rows) > 0 {
 		c.out.Heading("Future Rescheduling Attempts")
 		c.out.Table("Task Group|Eval ID|Eval Time", rows)
+	}
+	if r.LatestDeployment != nil {
+		c.out.Heading("Latest Deployment")
+		c.printDeployment(r.LatestDeployment)
 	}
 	c.out.Heading("Allocations")
 	c.allocTable(r.Allocations)

@@ -196,7 +196,7 @@ func TestAnswersToUnusualRequests(t *testing.T) {
 		{"GET /v1/allocation/abc", "", 404, "not a whole ID"},
 		{"PATCH /v1/jobs", "", 405, "use GET, POST, PUT"},
 		{"GET /v1/volumes", "", 404, "not supported by Drover"},
-		{"PUT /v1/job/web/dispatch", "", 404, "not supported by Drover"},
+		{"PUT /v1/volume/csi/web", "", 404, "not supported by Drover"},
 		{"PUT /v1/namespace/a/b", "", 400, `the parent of namespace "a/b" does not exist`},
 		{"PUT /v1/namespace/a", `{"Name":"b"}`, 400, "does not match"},
 		{"PUT /v1/namespace", `{"Name":"a","Quota":"q"}`, 400, "Quota is not supported"},

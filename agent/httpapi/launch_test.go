@@ -89,7 +89,7 @@ func TestDelegatedRightsOpenNoWayToTheHost(t *testing.T) {
 	t.Parallel()
 	root := startWithACLs(t, Config{}, "eng")
 	const in = "?namespace=eng"
-	for _, j := range []*api.Job{parameterized("render"), periodic("rare", leapDay), job("web", 1), job("web", 2)} {
+	for _, j := range []*api.Job{parameterized("render"), periodic("rare", leapDay), scalable("web", 1), scalable("web", 2)} {
 		root.ok("PUT /v1/jobs"+in, submit(j))
 	}
 	delegate, reader := root.delegate("eng"), root.holding("", "reader", rule("eng", "read"))
