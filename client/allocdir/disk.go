@@ -3,6 +3,7 @@ package allocdir
 import (
 	"archive/tar"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -36,12 +37,14 @@ func (d Dir) lasting(tasks []string) (folders []string) {
 // task of either may be running, and Build must have been called for each.
 func (d Dir) TakeOver(from Dir, tasks []string) error {
 	for _, name := range from.lasting(tasks) {
-		to := filepath.Join(string(d), name)
-		if err := os.RemoveAll(to); err != nil {
-			return err
+		source, target := filepath.Join(string(from), name), filepath.Join(string(d), name)
+		// Unlike os.Rename, this replaces an empty folder, which Build may be making again.
+		err := syscall.Rename(source, target)
+		if errors.Is(err, fs.ErrExist) { // an earlier agent came this far
+			err = errors.Join(os.RemoveAll(target), syscall.Rename(source, target))
 		}
-		if err := os.Rename(filepath.Join(string(from), name), to); err != nil {
-			return err
+		if err != nil {
+			return fmt.Errorf("moving %s: %w", name, err)
 		}
 	}
 	return nil

@@ -12,10 +12,6 @@ func (a *Alloc) Exec(ctx context.Context, task string, exec drivers.Exec) (drive
 	if a.host.DisableRemoteExec {
 		return drivers.Exit{}, refusal.Denied.Errorf("this node has client.disable_remote_exec set")
 	}
-	return a.exec(ctx, task, exec)
-}
-
-func (a *Alloc) exec(ctx context.Context, task string, exec drivers.Exec) (drivers.Exit, error) {
 	run, err := a.runOf(task)
 	if err != nil {
 		return drivers.Exit{}, err
