@@ -63,7 +63,7 @@ func New(config Config, dir string, log *slog.Logger) *Driver {
 	if config.TLSCA != "" || config.TLSCert != "" {
 		options = append(options, client.WithTLSClientConfig(config.TLSCA, config.TLSCert, config.TLSKey))
 	}
-	d.api, d.broken = client.New(append(options, client.WithHTTPRequestHook(addOldMACAddress))...)
+	d.api, d.broken = client.New(options...)
 	d.images = newImages(d)
 	if d.usable() == nil {
 		d.background.Go(d.tidy)
@@ -155,11 +155,15 @@ func (d *Driver) Destroy(stateDir string) error {
 func (d *Driver) remove(container string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	_, err := d.api.ContainerRemove(ctx, container, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
-	if errdefs.IsNotFound(err) {
-		return nil
+	for {
+		_, err := d.api.ContainerRemove(ctx, container, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+		if errdefs.IsNotFound(err) {
+			return nil
+		}
+		if !errdefs.IsConflict(err) || !pause(ctx, retryDelay) { // another removal is under way
+			return err
+		}
 	}
-	return err
 }
 
 // ShareCores implements drivers.Driver.

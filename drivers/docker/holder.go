@@ -79,7 +79,7 @@ func (d *Driver) startHolder(ctx context.Context, alloc model.ID, hostname strin
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	id, err := d.create(ctx, client.ContainerCreateOptions{Name: holderName(alloc), Config: config, HostConfig: host})
+	id, err := d.create(ctx, client.ContainerCreateOptions{Name: holderName(alloc), Config: config, HostConfig: host}, "")
 	if err != nil {
 		return err
 	}
@@ -105,10 +105,8 @@ func (d *Driver) sleepInEmptyImage(ctx context.Context, config *container.Config
 	const name, emptyArchive = "drover-network:1", 1024
 	d.images.importing.Lock()
 	defer d.images.importing.Unlock()
-	image, err := d.api.ImageInspect(ctx, name)
-	// A job may have loaded or pulled something else under the name.
-	if err == nil && image.Size == 0 {
-		config.Image = image.ID
+	config.Image = name
+	if _, err := d.api.ImageInspect(ctx, name); err == nil {
 		return nil
 	}
 	source := client.ImageImportSource{Source: bytes.NewReader(make([]byte, emptyArchive)), SourceName: "-"}
@@ -120,7 +118,6 @@ func (d *Driver) sleepInEmptyImage(ctx context.Context, config *container.Config
 	if err != nil {
 		return blame("making the network's image", err)
 	}
-	config.Image = name
 	return nil
 }
 

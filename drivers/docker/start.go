@@ -1,18 +1,14 @@
 package docker
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 
-	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 	"github.com/moby/moby/client/pkg/versions"
 	"golang.org/x/sys/unix"
@@ -81,10 +77,7 @@ func clearLastRun(stateDir string) error {
 func (d *Driver) launch(stateDir string, rec *record, options client.ContainerCreateOptions, mac string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	if mac != "" && versions.LessThan(d.api.ClientVersion(), "1.44") {
-		ctx = context.WithValue(ctx, oldMACAddress{}, mac)
-	}
-	if rec.Container, err = d.create(ctx, options); err != nil {
+	if rec.Container, err = d.create(ctx, options, mac); err != nil {
 		return err
 	}
 	rec.StartedAt = model.Now()
@@ -98,15 +91,20 @@ func (d *Driver) launch(stateDir string, rec *record, options client.ContainerCr
 }
 
 // create makes a container, in place of one that an earlier run left under its name.
-func (d *Driver) create(ctx context.Context, options client.ContainerCreateOptions) (id string, err error) {
-	created, err := d.api.ContainerCreate(ctx, options)
-	if errdefs.IsConflict(err) && d.remove(options.Name) == nil {
+func (d *Driver) create(ctx context.Context, options client.ContainerCreateOptions, mac string) (id string, err error) {
+	switch err = d.remove(options.Name); {
+	case err != nil:
+	case mac != "" && versions.LessThan(d.api.ClientVersion(), "1.44"):
+		id, err = d.createWithOldMAC(ctx, options, mac)
+	default:
+		var created client.ContainerCreateResult
 		created, err = d.api.ContainerCreate(ctx, options)
+		id = created.ID
 	}
 	if err != nil {
 		return "", blame("creating the container", err)
 	}
-	return created.ID, nil
+	return id, nil
 }
 
 var notInName = regexp.MustCompile(`^[^a-zA-Z0-9]|[^a-zA-Z0-9_.-]`)
@@ -116,19 +114,4 @@ func containerName(task string, alloc model.ID) string {
 		task = fmt.Sprintf("%s.%.4x", notInName.ReplaceAllString(task, "x"), sha256.Sum256([]byte(task)))
 	}
 	return task + "-" + alloc.String()
-}
-
-// oldMACAddress is the context key of a container's MAC address, for a dockerd
-// that takes it only in a field that the client library has dropped.
-type oldMACAddress struct{}
-
-func addOldMACAddress(req *http.Request) error {
-	mac, ok := req.Context().Value(oldMACAddress{}).(string)
-	if !ok || filepath.Base(req.URL.Path) != "create" {
-		return nil
-	}
-	body, err := io.ReadAll(req.Body)
-	body = bytes.Replace(body, []byte("{"), fmt.Appendf(nil, `{"MacAddress":%q,`, mac), 1)
-	req.Body, req.ContentLength, req.GetBody = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
-	return err
 }

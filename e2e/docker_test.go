@@ -1,0 +1,80 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/moby/moby/client"
+
+	"drover/drivers/docker/dockertest"
+)
+
+// The group's second task reaches the first over their own loopback.
+const dockerJob = `job "site" {
+  group "site" {
+    network {
+      mode = "bridge"
+      port "http" {
+        static = 8080
+        to     = 80
+      }
+    }
+    dynamic "task" {
+      for_each = {
+        web   = "echo hello > /local/index.html; exec httpd -f -h /local"
+        fetch = "until wget -qO- 127.0.0.1:80; do sleep 0.05; done; exec sleep 600"
+      }
+      labels = [task.key]
+      content {
+        driver      = "docker"
+        kill_signal = "SIGKILL"
+        config {
+          image   = "%s/site:1"
+          command = "sh"
+          args    = ["-c", task.value]
+          ports   = ["http"]
+          auth {
+            username = %q
+            password = %q
+          }
+        }
+      }
+    }
+  }
+}`
+
+func TestDockerTasksShareABridgeAndOutliveTheAgent(t *testing.T) {
+	t.Parallel()
+	dockertest.Run(t, func(docker *client.Client) {
+		a := startSolo(t, fmt.Sprintf(`plugin "docker" { config { endpoint = %q } }`, dockertest.Endpoint))
+		job := fmt.Sprintf(dockerJob, dockertest.NewRegistry(t).Host, dockertest.Username, dockertest.Password)
+		a.cli("job", "run", writeFile(t, a.dir, "site.hcl", job))
+		alloc := a.awaitAllocs("site", "running", 1)[0].ID
+		logs := a.background("alloc", "logs", "-f", "-stdout", alloc, "fetch")
+		logs.awaitOutput("hello")
+		logs.kill()
+
+		a.kill()
+		answer, err := http.Get("http://127.0.0.1:8080")
+		check(t, err)
+		defer answer.Body.Close()
+		page, err := io.ReadAll(answer.Body)
+		check(t, err)
+		shows(t, string(page), "^hello$")
+
+		a.start().awaitNodes(1)
+		shows(t, a.cli("alloc", "exec", "-task", "web", alloc, "pidof", "httpd"), `\b1\b`)
+		if log := a.cli("alloc", "logs", alloc, "fetch"); strings.Count(log, "hello") != 1 {
+			t.Errorf("after the restart the log is %q", log)
+		}
+		a.cli("job", "stop", "site")
+		a.awaitAllocs("site", "complete", 1)
+		await(a, "/v1/agent/health", func(any) bool {
+			left, err := docker.ContainerList(t.Context(), client.ContainerListOptions{All: true})
+			return err == nil && len(left.Items) == 0
+		})
+	})
+}
