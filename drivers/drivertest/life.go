@@ -142,15 +142,17 @@ func oneRunAtATime(f *Fixture) {
 }
 
 func logsRotate(f *Fixture) {
-	const line, perFile = "fifteen letters\n", 1 << 20 / 16
-	run := f.Start("yes 'fifteen letters' | head -c 3145744")
+	const perFile = 1 << 10
+	line := strings.Repeat("x", 1023) + "\n" // long, since dockerd pays by the line
+	lines := "yes " + strings.TrimSpace(line) + " | head -n "
+	run := f.Start(lines + "3073")
 	run.Wait()
 	f.wantLog("stdout.0", "")
 	f.wantLog("stdout.1", "")
 	f.wantLog("stdout.2", strings.Repeat(line, perFile))
 	f.wantLog("stdout.3", line)
 
-	run = f.Start(`trap 'touch "$LOCAL/go"' USR1; touch "$LOCAL/ready"; ` + untilGo + "yes 'fifteen letters' | head -c 1048576")
+	run = f.Start(`trap 'touch "$LOCAL/go"' USR1; touch "$LOCAL/ready"; ` + untilGo + lines + "1024")
 	run.LimitLogs(model.Logs{MaxFiles: 1, MaxFileMB: 1})
 	f.awaitFile("ready")
 	f.Check(run.Signal(syscall.SIGUSR1))
