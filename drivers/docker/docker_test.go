@@ -98,13 +98,14 @@ func (b bench) options(t *testing.T) {
 		{Type: model.DockerBind, Source: "../alloc/new", Target: "/shared", Create: true, ReadOnly: true},
 	}
 	f := b.fixture(t, job, nil)
-	f.Task.Spec.User, f.Task.Devices = "1234", []string{"/dev/fuse"}
+	f.Check(syscall.Mknod("/run/test/null", syscall.S_IFCHR|0o666, 1<<8|3))
+	f.Task.Spec.User, f.Task.Devices = "1234", []string{"/run/test/null"}
 	f.Task.Env["NVIDIA_VISIBLE_DEVICES"] = "all"
 	f.Task.Ports = []drivers.Port{{Label: "web", Address: "127.0.0.1", Host: 23457}}
 	f.WantOutput(`echo $(hostname; cat /sys/class/net/eth0/address; pwd; id -u; id -G; grep -c 192.0.2 /etc/resolv.conf /etc/hosts
-		grep CapBnd /proc/self/status; ulimit -n; cat /proc/sys/net/core/somaxconn; ls /dev/fuse; echo $NOMAD_PORT_web $NVIDIA_VISIBLE_DEVICES
+		grep CapBnd /proc/self/status; ulimit -n; cat /proc/sys/net/core/somaxconn; ls /run/test/null; echo $NOMAD_PORT_web $NVIDIA_VISIBLE_DEVICES
 		for dir in / /scratch /shared /local /secrets; do touch $dir/x && echo $dir; done)`,
-		"n1 02:00:00:00:00:07 /local 1234 0 77 /etc/resolv.conf:1 /etc/hosts:1 CapBnd: 0000000000000001 99 98 /dev/fuse 80 void /scratch /local /secrets\n")
+		"n1 02:00:00:00:00:07 /local 1234 0 77 /etc/resolv.conf:1 /etc/hosts:1 CapBnd: 0000000000000001 99 98 /run/test/null 80 void /scratch /local /secrets\n")
 	if health := f.Driver.Fingerprint(); !health.Healthy || f.Driver.(*Driver).Attributes()["driver.docker.version"] == "" {
 		t.Errorf("the driver is %+v, with no version", health)
 	}
