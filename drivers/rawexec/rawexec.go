@@ -20,12 +20,9 @@ type Config struct {
 	// DeniedEnvvars are kept from every task. A * matches any run of characters.
 	DeniedEnvvars []string
 	// No task may run as one of these users, or with one of these groups.
-	DeniedHostUIDs []IDRange
-	DeniedHostGIDs []IDRange
+	DeniedHostUIDs []drivers.IDRange
+	DeniedHostGIDs []drivers.IDRange
 }
-
-// IDRange is the user or group IDs from First to Last, both included.
-type IDRange = drivers.IDRange
 
 // Driver is the raw_exec driver.
 type Driver struct {

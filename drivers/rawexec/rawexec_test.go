@@ -34,7 +34,7 @@ var enabled = Config{Enabled: true}
 func TestDriver(t *testing.T) { drivertest.Run(t, subject(enabled)) }
 
 func TestRefusals(t *testing.T) {
-	everyone := []IDRange{{0, 1<<32 - 1}}
+	everyone := []drivers.IDRange{{Last: 1<<32 - 1}}
 	for want, c := range map[string]struct {
 		config Config
 		task   model.Task
