@@ -82,3 +82,16 @@ func TestOnlyALiveDefaultIdentityIsAToken(t *testing.T) {
 	must(t, parsed.Claims(parse[jose.JSONWebKeySet](a.get("/.well-known/jwks.json")), &claims))
 	must(t, claims.Validate(jwt.Expected{Subject: "global:default:web:main:task:default", AnyAudience: []string{"nomadproject.io"}}))
 }
+
+func TestANewIdentityWorksAtOnceOnALaggingFollower(t *testing.T) {
+	t.Parallel()
+	root, follower, resume := lagging(t)
+	root.simulate(1)
+	root.run("default", job("web", 1))
+	root.ok("PUT /v1/var/nomad/jobs/web", items("fresh"))
+	task := follower.as(root.task("default", model.Identity{}, model.Now()).token)
+	task.get("/v1/var/nomad/jobs/web").want(200, "fresh")
+	stale := task.later("GET /v1/vars?stale")
+	resume()
+	(<-stale).want(200, "")
+}

@@ -101,7 +101,8 @@ func (db *db) attachAwaited(policy *acl.Policy) {
 	for _, was := range db.AwaitingPolicy(policy.Owner, policy.Name) {
 		now := *was
 		now.WorkloadPolicies, now.ModifyIndex = append(slices.Clip(was.WorkloadPolicies), policy.ID), db.Index
-		now.AwaitedPolicies = slices.DeleteFunc(slices.Clone(was.AwaitedPolicies), func(awaited string) bool { return awaited == name })
+		i := slices.Index(was.AwaitedPolicies, name)
+		now.AwaitedPolicies = slices.Concat(was.AwaitedPolicies[:i], was.AwaitedPolicies[i+1:]) // nil if empty, as a snapshot reads back
 		db.putNamespace(was, &now)
 	}
 }
