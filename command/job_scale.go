@@ -16,21 +16,20 @@ import (
 )
 
 func jobScale() *cli.Command {
-	return spec{
+	cmd := spec{
 		name:  "scale",
-		args:  "JOB [GROUP] COUNT",
+		args:  "JOB COUNT [GROUP]", // as they are counted: the optional one comes second
 		usage: "Change the count of one of a job's groups",
 		about: "GROUP may be left out if the job has only one.\nExample: drover job scale web app 5",
 		flags: flags{detachFlag(), verboseFlag(),
 			&cli.Uint64Flag{Name: "check-index", HideDefault: true, Usage: "scale only if the job's modify index is `N`"}},
 		run: scaleJob,
 	}.command()
+	cmd.ArgsUsage = "JOB [GROUP] COUNT"
+	return cmd
 }
 
 func scaleJob(c *call) error {
-	if c.NArg() < 2 {
-		return usageError(c.Command, "missing COUNT")
-	}
 	last := c.arg(c.NArg() - 1)
 	count, err := strconv.ParseInt(last, 10, 64)
 	if err != nil {

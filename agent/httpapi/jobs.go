@@ -67,12 +67,6 @@ func listActions(_ *call, record *state.JobRecord) ([]jobAction, error) {
 	return out, nil
 }
 
-// A rollout is recorded on its allocations, so no job has a deployment.
-func noDeployment(*call, runs) (*api.Deployment, error) { return nil, nil }
-
-// emptyList lists deployments or services, of which Drover has none.
-func emptyList[S any](*call, S) ([]nothing, error) { return []nothing{}, nil }
-
 func listJobs(c *call, _ state.Table) (listing[state.JobRecord], error) {
 	in, err := c.scope()
 	return c.jobListing(in), err
