@@ -2,12 +2,14 @@ package command
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/urfave/cli/v3"
 
 	"drover/command/printer"
+	"drover/internal/wire/rest"
 )
 
 const exitPlanChanges = 1
@@ -32,8 +34,9 @@ func planJob(c *call) error {
 		return err
 	}
 	c.enterJob(job)
-	plan, _, err := c.api.Jobs().Plan(job, c.Bool("diff"), c.write())
-	if err != nil {
+	var plan rest.PlanResponse
+	request := &api.JobPlanRequest{Job: job, Diff: c.Bool("diff")}
+	if _, err := c.api.Raw().Write("/v1/job/"+url.PathEscape(value(job.ID))+"/plan", request, &plan, c.write()); err != nil {
 		return err
 	}
 	if plan.Diff != nil && c.Bool("diff") {
@@ -46,6 +49,7 @@ func planJob(c *call) error {
 	} else {
 		c.out.Line("- WARNING: Failed to place all allocations.\n  %s\n", strings.Join(placementFailures(plan.FailedTGAllocs), "\n  "))
 	}
+	c.printVictims(value(plan.Annotations).PreemptedAllocs, plan.HiddenVictims)
 	c.warn(plan.Warnings)
 	c.out.Line("Job Modify Index: %d\nTo submit the job only if nobody has changed it since this plan, run:\n\n%s",
 		plan.JobModifyIndex, c.checkedRun(plan.JobModifyIndex))
@@ -56,6 +60,22 @@ func planJob(c *call) error {
 		}
 	}
 	return nil
+}
+
+func (c *call) printVictims(victims []*api.AllocationListStub, hidden int) {
+	if len(victims)+hidden == 0 {
+		return
+	}
+	c.out.Line("It would evict %s.", count(len(victims)+hidden, "allocation"))
+	if len(victims) > 0 {
+		c.out.Table("ID|Namespace|Name|Why", printer.Rows(victims, func(a *api.AllocationListStub) row {
+			return row{c.id(a.ID), a.Namespace, a.Name, a.DesiredDescription}
+		}))
+	}
+	if hidden > 0 {
+		c.out.Line("%d of them are in namespaces that you cannot read.", hidden)
+	}
+	c.out.Line("")
 }
 
 // checkedRun spells the command that submits what was planned.

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -16,7 +17,7 @@ type namespaceHead struct{ namedDescription }
 // Unsupported lets empty values pass, so that the JSON of a read can be applied again.
 func (namespaceHead) Unsupported() []hclfile.Rule {
 	return []hclfile.Rule{
-		hclfile.Refuse("priority eviction scheduler quota guarantee", "not yet; leave it out").Unless(""),
+		hclfile.Refuse("quota", "there are no named quotas; `drover quota apply FILE` shows what to write instead").Unless(""),
 		hclfile.Refuse("vault vaultconfiguration consul consulconfiguration", "Drover uses neither Vault nor Consul").Unless(""),
 		hclfile.Refuse("*_extra_claims *extraclaims", "identities have no extra claims").Unless(""),
 		hclfile.Warn("createindex modifyindex effective aliases", "the servers set it"),
@@ -39,6 +40,7 @@ type poolChoice struct {
 // namespaceHCL is a namespace's file as people write it.
 type namespaceHCL struct {
 	namespaceHead
+	sharingHCL
 	Capabilities *struct {
 		api.NamespaceCapabilities
 		HostVolumes []string `hcl:"host_volumes"`
@@ -69,7 +71,7 @@ func (f *namespaceHCL) request() rest.Namespace {
 	return rest.Namespace{
 		Namespace:  f.namespace(drivers, f.Pools),
 		HostAccess: rest.Set(host), MaxTokenTTL: rest.Set(f.MaxTokenTTL), Caps: rest.Set((*rest.Tally)(f.Caps)),
-		WorkloadPolicies: rest.Set(&f.WorkloadPolicies),
+		WorkloadPolicies: rest.Set(&f.WorkloadPolicies), Sharing: f.sharingHCL.request(),
 	}
 }
 
@@ -77,6 +79,7 @@ func (f *namespaceHCL) request() rest.Namespace {
 // rest.Namespace, so that a mistake is reported with its line.
 type namespaceJSON struct {
 	namespaceHead
+	sharingJSON
 	Capabilities *struct {
 		EnabledTaskDrivers   []string `hcl:"enabledtaskdrivers"`
 		DisabledTaskDrivers  []string `hcl:"disabledtaskdrivers"`
@@ -106,7 +109,7 @@ func (f *namespaceJSON) request() rest.Namespace {
 		HostAccess:       rest.Set((*rest.HostAccess)(f.HostAccess)),
 		MaxTokenTTL:      rest.Set((*time.Duration)(f.MaxTokenTTL)),
 		Caps:             rest.Set((*rest.Tally)(f.Caps)),
-		WorkloadPolicies: rest.Set(&f.WorkloadPolicies),
+		WorkloadPolicies: rest.Set(&f.WorkloadPolicies), Sharing: sharingHCL(f.sharingJSON).request(),
 	}
 }
 
@@ -123,7 +126,9 @@ func (c *call) namespaceInFile() (ns rest.Namespace, err error) {
 		ns = file.request()
 	} else {
 		var file namespaceHCL
-		err = decodeText(c, text, &file)
+		if err = decodeText(c, text, &file); err != nil {
+			err = cmp.Or(adviseOnQuota(text), err)
+		}
 		ns = file.request()
 	}
 	if err == nil && ns.Name == "" {

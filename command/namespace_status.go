@@ -114,6 +114,7 @@ func (c *call) showNamespace(prefix string) error {
 		}
 		if ns.Effective != nil {
 			c.printLimits(ns.Effective)
+			c.printShares(&ns.Effective.EffectiveSharing)
 			c.printHostAccess(ns.Effective)
 			c.printWorkloadPolicies(ns.Effective)
 			c.printCaps(ns.Effective)
@@ -131,7 +132,8 @@ func (c *call) printLimits(e *rest.Effective) {
 	c.out.Heading("Limits")
 	c.out.Table("Limit|Value|Set By", slices.Concat(
 		boundRows("Task drivers", e.TaskDrivers), boundRows("Network modes", e.NetworkModes), boundRows("Node pools", e.NodePools),
-		[]row{{"Default node pool", e.DefaultNodePool.Value, setBy(e.DefaultNodePool.SetBy)}, {"Max token TTL", ttl, setBy(e.MaxTokenTTL.SetBy)}}))
+		[]row{{"Default node pool", e.DefaultNodePool.Value, setBy(e.DefaultNodePool.SetBy)}, {"Max token TTL", ttl, setBy(e.MaxTokenTTL.SetBy)}},
+		sharingRows(&e.EffectiveSharing)))
 }
 
 // boundRows has a row for each list that a name must get past.

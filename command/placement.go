@@ -21,6 +21,9 @@ func placementFailures(failed map[string]*api.AllocationMetric) []string {
 func shortfall(m *api.AllocationMetric) []string {
 	var reasons []string
 	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
+	for _, bar := range m.QuotaExhausted {
+		add("It waits because %s", bar)
+	}
 	switch {
 	case m.NodesEvaluated > 0:
 	case m.NodesInPool == 0 && m.NodePool != "":

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/shirou/gopsutil/v3/process"
@@ -32,6 +33,12 @@ func run(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(scratch)
+	defer func() { // those of tasks that a test left running
+		secrets, _ := filepath.Glob(scratch + "/*/data/alloc/*/*/secrets")
+		for _, dir := range secrets {
+			_ = syscall.Unmount(dir, syscall.MNT_DETACH)
+		}
+	}()
 	if err := os.Chmod(scratch, 0o755); err != nil {
 		return 0, err
 	}

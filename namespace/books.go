@@ -189,14 +189,7 @@ type Excess struct {
 }
 
 func (e *Excess) String() string {
-	text := fmt.Sprintf("namespace %q has a quota of %s %s", e.SetBy.Name, e.Dimension.Format(e.Quota.Limit[e.Dimension]), e.Dimension)
-	if e.Quota.Pool != "" {
-		text += fmt.Sprintf(" in pool %q", e.Quota.Pool)
-	}
-	if e.Quota.MinPriority > MinPriority {
-		text += fmt.Sprintf(" at priority %d and above", e.Quota.MinPriority)
-	}
-	return text
+	return fmt.Sprintf("namespace %q has a %s", e.SetBy.Name, e.Quota.Describe(e.Dimension))
 }
 
 // Excess returns a quota of chain, which is that of e's namespace, that has no room

@@ -2,6 +2,7 @@ package namespace
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"drover/internal/model"
@@ -60,10 +61,33 @@ type Quota struct {
 
 func (q Quota) appliesIn(pool string) bool { return q.Pool == "" || q.Pool == pool }
 
+// Describe words one of the quota's limits.
+func (q Quota) Describe(d Dimension) string {
+	text := fmt.Sprintf("quota of %s %s", d.Format(q.Limit[d]), d)
+	if q.Pool != "" {
+		text += fmt.Sprintf(" in pool %q", q.Pool)
+	}
+	if q.MinPriority > MinPriority {
+		text += fmt.Sprintf(" at priority %d and above", q.MinPriority)
+	}
+	return text
+}
+
 // Guarantee is a floor for a whole subtree in one pool. 0 in a dimension promises none of it.
 type Guarantee struct {
 	Pool   string
 	Amount Amount
+}
+
+// Pools returns the pools that its quotas and guarantees name.
+func (s Sharing) Pools() (names []string) {
+	for _, q := range s.Quotas {
+		names = append(names, q.Pool)
+	}
+	for _, g := range s.Guarantees {
+		names = append(names, g.Pool)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 // Equal reports whether two namespaces' files would say the same.

@@ -19,9 +19,8 @@ type Forecast struct {
 	Partial bool
 
 	// If the job already waits: how many jobs are ahead of it in its pool, and what is being held for it.
-	Waiting bool
-	Ahead   int
-	Held    namespace.Amount
+	Ahead int
+	Held  namespace.Amount
 }
 
 // DryRun says what submitting job would do now, and changes nothing.
@@ -66,7 +65,7 @@ func (s *Scheduler) DryRun(job *model.Job) *Forecast {
 
 func (f *fleet) standingInLine(key model.JobKey, forecast *Forecast) {
 	tickets := f.waiting.jobs[key]
-	if forecast.Waiting = len(tickets) > 0; !forecast.Waiting {
+	if len(tickets) == 0 {
 		return
 	}
 	own := new(*tickets[0].line.claimant)
@@ -98,42 +97,36 @@ func (f *fleet) standingInLine(key model.JobKey, forecast *Forecast) {
 	}
 }
 
-// Use is how a namespace's subtree stands against the quotas and guarantees of its chain.
+// Use is how a namespace's subtree stands against the quotas of its chain, and its own guarantees.
 type Use struct {
-	Quotas     []QuotaUse
-	Guarantees []GuaranteeUse
+	Quotas     map[QuotaKey]namespace.Amount
+	Guarantees map[string]GuaranteeUse // by pool
 }
 
-// QuotaUse is a quota, and what it counts now.
-type QuotaUse struct {
-	SetBy *namespace.Namespace
-	namespace.Quota
-	Used namespace.Amount
+// QuotaKey names a quota.
+type QuotaKey struct {
+	SetBy model.NamespaceID
+	Quota namespace.Quota
 }
 
-// GuaranteeUse is a guarantee, what it comes to while the pool is short, and what its subtree has there.
-type GuaranteeUse struct {
-	namespace.Guarantee
-	Kept, Used namespace.Amount
-}
+// GuaranteeUse is what a guarantee comes to while its pool is short, and what its subtree has there.
+type GuaranteeUse struct{ Kept, Used namespace.Amount }
 
-// Use returns the quotas that bind a namespace, and its own guarantees.
-func (s *Scheduler) Use(id model.NamespaceID) (use Use) {
+// Use measures a namespace.
+func (s *Scheduler) Use(id model.NamespaceID) *Use {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f := s.fleet
+	f, use := s.fleet, &Use{map[QuotaKey]namespace.Amount{}, map[string]GuaranteeUse{}}
 	for _, ns := range f.snap.Chain(f.snap.Namespace(id)) {
 		for _, q := range ns.Limits.Sharing.Quotas {
-			use.Quotas = append(use.Quotas, QuotaUse{ns, q, f.books.QuotaUse(ns.ID, q)})
+			use.Quotas[QuotaKey{ns.ID, q}] = f.books.QuotaUse(ns.ID, q)
 		}
 	}
 	if ns := f.guarantors[id]; ns != nil {
 		for _, g := range ns.Limits.Sharing.Guarantees {
-			held := GuaranteeUse{Guarantee: g}
 			if pool := f.snap.PoolNamed(g.Pool); pool != nil {
-				held.Kept, held.Used = f.floorsIn(pool.ID).Of(id), f.floorsIn(pool.ID).Use(f.books, id)
+				use.Guarantees[g.Pool] = GuaranteeUse{f.floorsIn(pool.ID).Of(id), f.floorsIn(pool.ID).Use(f.books, id)}
 			}
-			use.Guarantees = append(use.Guarantees, held)
 		}
 	}
 	return use

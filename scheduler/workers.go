@@ -102,6 +102,9 @@ func dedicatedWorkers(snap *state.Snapshot) map[model.NamespaceID]int {
 	return own
 }
 
+// SharedWorkers returns how many workers serve every tenant.
+func (s *Scheduler) SharedWorkers() int { return s.config.Workers }
+
 // Tenants returns how each subtree that has had work or has workers fares, and under 0 the whole cluster.
 func (s *Scheduler) Tenants() map[model.NamespaceID]*Tenant {
 	all := map[model.NamespaceID]*Tenant{}

@@ -81,7 +81,7 @@ func (r Request) checkMoved(moved []*namespace.Namespace) error {
 	there := chains[root.Parent()].HostAccess()
 	for _, ns := range moved {
 		chains[ns.ID] = append(slices.Clip(chains[ns.Parent()]), ns)
-		if err := cmp.Or(namespace.CheckName(ns.Name), chains[ns.ID].CheckChild()); err != nil {
+		if err := cmp.Or(namespace.CheckName(ns.Name), chains[ns.ID].CheckChild(), r.checkSharing(chains[ns.ID], nil)); err != nil {
 			return err
 		}
 		before := r.State.Chain(r.State.Namespace(ns.ID)).HostAccess()
@@ -111,7 +111,7 @@ type AccessChange struct {
 func (r Request) Consequences(move *state.MoveNamespace) Consequences {
 	was, moved := r.State.Namespace(move.ID), move.Moved(r.State)
 	now := moved[0]
-	c := Consequences{From: was.Name, To: now.Name, Namespaces: len(moved), NewLimits: newLimits(r.State.Chain(now), was)}
+	c := Consequences{From: was.Name, To: now.Name, Namespaces: len(moved), NewLimits: r.newLimits(r.State.Chain(now), was)}
 	compare := func(kind string, holder *acl.Token, name func() string, visible func() bool) {
 		caller := acl.NewCaller(r.State, holder, r.Now)
 		before, after := caller.In(was), caller.In(now)
@@ -143,7 +143,7 @@ func (r Request) Consequences(move *state.MoveNamespace) Consequences {
 }
 
 // newLimits describes the limits of the ancestors that a namespace did not have before.
-func newLimits(chain namespace.Chain, was *namespace.Namespace) (words []string) {
+func (r Request) newLimits(chain namespace.Chain, was *namespace.Namespace) (words []string) {
 	for _, above := range chain[:len(chain)-1] {
 		if was.Within(above.ID) {
 			continue
@@ -175,6 +175,7 @@ func newLimits(chain namespace.Chain, was *namespace.Namespace) (words []string)
 		if limits.SystemJobs != nil {
 			say("system_jobs: %v", *limits.SystemJobs)
 		}
+		r.describeSharing(above, say)
 		if caps := above.Caps(); len(above.Path) == 1 {
 			say("caps of %d namespaces, %d jobs, %d waiting allocations and %d ACL objects", caps.Namespaces, caps.Jobs, caps.WaitingAllocs, caps.ACLObjects)
 		}

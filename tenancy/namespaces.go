@@ -84,7 +84,10 @@ func (r Request) setLimits(was, now *namespace.Namespace, name string) error {
 	if r.Caller.Can(acl.ManageAllNamespaces) {
 		now.Limits.Granted = now.Limits.NamedHostAccess()
 	}
-	return r.State.Chain(now).CheckChild()
+	if err := r.State.Chain(now).CheckChild(); err != nil {
+		return err
+	}
+	return r.setSharing(was, now)
 }
 
 // DeleteNamespace deletes a namespace or, with recursive, a subtree with its ACL objects and variables.

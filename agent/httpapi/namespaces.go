@@ -10,6 +10,7 @@ import (
 	"drover/internal/state"
 	"drover/internal/wire/rest"
 	"drover/namespace"
+	"drover/scheduler"
 	"drover/tenancy"
 )
 
@@ -24,6 +25,11 @@ func theNamespace(c *call) (*namespace.Namespace, mark, error) {
 func showNamespace(c *call, ns *namespace.Namespace) (*rest.Namespace, error) {
 	out := c.view.NamespaceWithPolicies(ns)
 	out.Effective = c.view.Effective(ns)
+	var use *scheduler.Use
+	if s, err := c.config.Server.Scheduler(); err == nil {
+		use = s.Use(ns.ID)
+	}
+	out.Effective.EffectiveSharing = c.view.Sharing(ns, use)
 	for alias := range c.state.Aliases() {
 		// An old name holds its parent's, which may be another tenant's.
 		if alias.Target == ns.ID && (ns.Within(alias.Parent) || c.caller.Sees(c.state.Namespace(alias.Parent))) {
@@ -55,7 +61,7 @@ func putNamespace(c *call, in *rest.Namespace) (nothing, error) {
 					return err
 				}
 			}
-			return editNamespace(ns, in)
+			return cmp.Or(editNamespace(ns, in), editSharing(r, ns, in))
 		})
 	}
 	if err := c.checkName(name); err != nil {
@@ -103,7 +109,7 @@ func editNamespace(ns *namespace.Namespace, in *rest.Namespace) error {
 		limits.Caps = namespace.Tally{Namespaces: caps.Namespaces, Jobs: caps.Jobs, WaitingAllocs: caps.WaitingAllocations, ACLObjects: caps.ACLObjects, VariableBytes: caps.VariableBytes}
 	}
 	return cmp.Or(checkMeta(in.Meta),
-		unsupported("Quota", in.Quota),
+		refuseQuotaName(in.Quota),
 		unsupported("VaultConfiguration", in.VaultConfiguration),
 		unsupported("ConsulConfiguration", in.ConsulConfiguration),
 		unsupported("RequiredExtraClaims", len(in.RequiredExtraClaims)),

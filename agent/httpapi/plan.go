@@ -7,10 +7,11 @@ import (
 	"drover/internal/jobdiff"
 	"drover/internal/model"
 	"drover/internal/state"
+	"drover/internal/wire/rest"
 	"drover/scheduler"
 )
 
-func planJob(c *call, in *api.JobPlanRequest) (*api.JobPlanResponse, error) {
+func planJob(c *call, in *api.JobPlanRequest) (*rest.PlanResponse, error) {
 	opts, err := c.admit(in.Job, in.WriteRequest)
 	if err != nil {
 		return nil, err
@@ -22,18 +23,22 @@ func planJob(c *call, in *api.JobPlanRequest) (*api.JobPlanResponse, error) {
 	if err := (&state.RegisterJob{Job: job}).Check(c.state); err != nil {
 		return nil, err
 	}
-	forecast, err := c.config.Server.DryRun(job)
+	s, err := c.config.Server.Scheduler()
 	if err != nil {
 		return nil, err
 	}
+	forecast := s.DryRun(job)
 	if forecast.Partial {
 		warnings = append(warnings, "the job is too large to try every placement, so more may fail than this plan shows")
 	}
-	out := &api.JobPlanResponse{
+	out := &rest.PlanResponse{JobPlanResponse: api.JobPlanResponse{
 		Annotations:        &api.PlanAnnotations{DesiredTGUpdates: desiredUpdates(forecast)},
 		FailedTGAllocs:     view.Failures(forecast.Shortfalls),
 		Warnings:           joinWarnings(warnings),
 		NextPeriodicLaunch: nextLaunch(job, c.now),
+	}}
+	if err := c.addVictims(out, forecast.Victims); err != nil {
+		return nil, err
 	}
 	var current *model.Job
 	if record := c.state.Job(job.JobKey); record != nil {

@@ -38,7 +38,8 @@ func (c *call) admit(job *api.Job, in api.WriteRequest) (compile.Options, error)
 	// One who can only plan or validate, and not by delegation, asks on behalf of anyone.
 	confined := c.caller.Confined(ns) && (c.caller.Scope() != 0 || c.caller.In(ns).Has(acl.RegisterJob))
 	return compile.Options{
-		Namespace: ns.ID, DefaultPool: pool, Confined: confined, Region: c.config.Server.Region(), Pool: c.poolID,
+		Namespace: ns.ID, DefaultPool: pool, DefaultPriority: c.state.Chain(ns).Priorities().Default,
+		Confined: confined, Region: c.config.Server.Region(), Pool: c.poolID,
 		Simulated: c.state.HasSimulatedNodes(), MaxCount: c.config.MaxJobCount,
 	}, c.checkRegion(in.Region)
 }
@@ -49,7 +50,13 @@ func (c *call) compile(job *api.Job, opts compile.Options) (*model.Job, []string
 	if err := c.state.Chain(c.state.Namespace(opts.Namespace)).CheckJob(new(model.Job), pool); err != nil {
 		return nil, nil, err
 	}
-	return compile.Job(job, opts)
+	id, _ := c.poolID(pool)
+	opts.Oversubscribe = *c.state.SchedulingIn(id).Oversubscribe
+	compiled, warnings, err := compile.Job(job, opts)
+	if err == nil {
+		err = c.checkPriority(compiled)
+	}
+	return compiled, warnings, err
 }
 
 func (c *call) poolID(name string) (model.PoolID, bool) {
@@ -77,6 +84,9 @@ type written struct {
 
 // schedule commits a command that may make an evaluation.
 func (c *call) schedule(tenant model.NamespaceID, command state.Command, eval model.ID) (*written, error) {
+	if err := c.checkIntake(command); err != nil {
+		return nil, err
+	}
 	index, err := c.apply(tenant, command)
 	if err != nil {
 		return nil, err

@@ -91,7 +91,7 @@ func revertJob(c *call, in *api.JobRevertRequest) (*written, error) {
 	command := &state.RegisterJob{Job: new(*old), Eval: model.NewID(), Enforce: true, EnforceIndex: current.ModifyIndex}
 	// Only one who could submit it unconfined lifts its confinement.
 	command.Job.Confined = c.confinedFor(current) || old.Confined && c.caller.Confined(c.state.Namespace(old.Namespace))
-	if err := command.Check(c.state); err != nil {
+	if err := cmp.Or(c.checkPriority(old), command.Check(c.state)); err != nil {
 		return nil, err
 	}
 	return c.schedule(current.Namespace, command, command.Eval)

@@ -92,7 +92,7 @@ func (v *victim) probes() (all []probe) {
 		}
 	}
 	put := func(body any, paths ...string) { add(probe{body: body}, "PUT", paths...) }
-	all = slices.Concat(v.deploymentProbes(), v.serviceProbes(), v.secretProbes(), v.execProbes())
+	all = slices.Concat(v.deploymentProbes(), v.serviceProbes(), v.secretProbes(), v.execProbes(), v.sharingProbes())
 
 	add(probe{shared: true}, "GET", "status/leader", "status/peers", "regions", "agent/health", "deployments", "namespaces",
 		"nodes", "node/pools", "acl/policies", "acl/policy/self", "acl/roles", "acl/tokens", "acl/tokens?scope=eng/ml2", "acl/token/self",

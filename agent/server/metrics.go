@@ -4,6 +4,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"drover/internal/model"
+	"drover/namespace"
+	"drover/scheduler"
 )
 
 type metrics struct {
@@ -32,6 +34,25 @@ var (
 	backlogDesc  = prometheus.NewDesc("drover_scheduler_waiting_jobs", "Jobs that wait for a worker, or for room.", []string{"for"}, nil)
 )
 
+// tenantMetrics are reported for each subtree that is at the top or has a scheduler block.
+var tenantMetrics = []struct {
+	desc  *prometheus.Desc
+	kind  prometheus.ValueType
+	value func(*scheduler.Tenant) float64
+}{
+	{tenantDesc("dedicated_workers", "Workers that serve only this subtree."), prometheus.GaugeValue, func(t *scheduler.Tenant) float64 { return float64(t.Dedicated) }},
+	{tenantDesc("busy_workers", "Workers on the subtree's jobs."), prometheus.GaugeValue, func(t *scheduler.Tenant) float64 { return float64(t.Busy) }},
+	{tenantDesc("queued_jobs", "Jobs that wait for a worker."), prometheus.GaugeValue, func(t *scheduler.Tenant) float64 { return float64(t.Queued) }},
+	{tenantDesc("blocked_jobs", "Jobs that wait for room or quota."), prometheus.GaugeValue, func(t *scheduler.Tenant) float64 { return float64(t.Blocked) }},
+	{tenantDesc("passes_total", "Passes over the subtree's jobs."), prometheus.CounterValue, func(t *scheduler.Tenant) float64 { return float64(t.Passes) }},
+	{tenantDesc("wait_seconds_total", "Time for which those passes waited for a worker."), prometheus.CounterValue, func(t *scheduler.Tenant) float64 { return t.Waited.Seconds() }},
+	{tenantDesc("worker_seconds_total", "Time that those passes took."), prometheus.CounterValue, func(t *scheduler.Tenant) float64 { return t.Worked.Seconds() }},
+}
+
+func tenantDesc(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc("drover_scheduler_tenant_"+name, help, []string{"namespace"}, nil)
+}
+
 // Describe and Collect make the server a prometheus.Collector.
 func (s *Server) Describe(ch chan<- *prometheus.Desc) {
 	s.metrics.commitSeconds.Describe(ch)
@@ -39,9 +60,12 @@ func (s *Server) Describe(ch chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{leaderDesc, indexDesc, objectsDesc, nodesDesc, sessionsDesc, backlogDesc} {
 		ch <- desc
 	}
+	for _, m := range tenantMetrics {
+		ch <- m.desc
+	}
 }
 
-// Collect reports the server's metrics. None of them names a tenant.
+// Collect reports the server's metrics.
 func (s *Server) Collect(ch chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
@@ -72,4 +96,11 @@ func (s *Server) Collect(ch chan<- prometheus.Metric) {
 	gauge(sessionsDesc, t.nodes.connected())
 	gauge(backlogDesc, queued, "worker")
 	gauge(backlogDesc, blocked, "room")
+	for id, tenant := range t.scheduler.Tenants() {
+		if ns := snap.Namespace(id); ns != nil && (len(ns.Path) == 1 || ns.Limits.Sharing.Scheduler != namespace.Scheduler{}) {
+			for _, m := range tenantMetrics {
+				ch <- prometheus.MustNewConstMetric(m.desc, m.kind, m.value(tenant), ns.Name)
+			}
+		}
+	}
 }

@@ -139,13 +139,13 @@ func (s *Server) Apply(ctx context.Context, tenant model.NamespaceID, command st
 	return t.commits.apply(ctx, tenant, command)
 }
 
-// DryRun says what submitting a job would do.
-func (s *Server) DryRun(job *model.Job) (*scheduler.Forecast, error) {
+// Scheduler returns the scheduler, which only the leader has.
+func (s *Server) Scheduler() (*scheduler.Scheduler, error) {
 	t, _ := s.currentTerm()
 	if t == nil {
 		return nil, ErrNotLeader
 	}
-	return t.scheduler.DryRun(job), nil
+	return t.scheduler, nil
 }
 
 // CollectGarbage deletes all that has finished, however recently.

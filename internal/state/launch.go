@@ -97,6 +97,7 @@ func (c *ForcePeriodic) apply(db *db) error {
 		return refusal.Conflict.Errorf("job %q has been launched in this second already: try again", c.Job.ID)
 	}
 	child.Confined = child.Confined || c.Confined
+	child.Priority = db.Priority(child.Namespace, child.Priority)
 	return (&RegisterJob{Job: child, Eval: c.Eval, Trigger: triggerPeriodic}).apply(db)
 }
 
@@ -146,7 +147,7 @@ func (c *DispatchJob) registration(s *Snapshot) (*RegisterJob, error) {
 		return nil, err
 	}
 	child := record.Job.DispatchedChild(c.Child, c.Launch)
-	child.Priority, child.Confined = cmp.Or(c.Priority, child.Priority), child.Confined || c.Confined
+	child.Priority, child.Confined = s.Priority(child.Namespace, cmp.Or(c.Priority, child.Priority)), child.Confined || c.Confined
 	return &RegisterJob{Job: child, Eval: c.Eval, Enforce: true}, nil
 }
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -41,6 +42,9 @@ func (c *PutNamespace) apply(db *db) error {
 	}
 	now.ID = db.newNamespaceID()
 	now.Path[len(now.Path)-1] = now.ID
+	for i, root := range now.Limits.Sharing.MayEvict {
+		now.Limits.Sharing.MayEvict[i] = cmp.Or(root, now.ID) // 0 stands for itself
+	}
 	db.putNamespace(nil, now)
 	db.bindNames()
 	return nil

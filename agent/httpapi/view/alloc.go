@@ -34,8 +34,9 @@ func (v *View) AllocStub(a *model.Allocation, with Detail) (*api.AllocationListS
 		DeploymentStatus: deploymentStatus(a),
 		CreateIndex:      a.CreateIndex, ModifyIndex: a.ModifyIndex, CreateTime: int64(a.CreateTime), ModifyTime: int64(a.ModifyTime),
 	}
-	if e := a.Eviction; e != nil {
-		stub.DesiredStatus, stub.PreemptedByAllocation = api.AllocDesiredStatusEvict, e.Alloc.String()
+	if a.Eviction != nil {
+		stub.DesiredStatus = api.AllocDesiredStatusEvict
+		stub.DesiredDescription, stub.PreemptedByAllocation = whyEvicted(a)
 	} else if a.Stop != model.NotStopped {
 		stub.DesiredStatus = api.AllocDesiredStatusStop
 	}

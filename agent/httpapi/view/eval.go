@@ -52,6 +52,10 @@ func Failures(shortfalls []model.Shortfall) map[string]*api.AllocationMetric {
 			NodesFiltered: sum(s.Filtered), ConstraintFiltered: s.Filtered,
 			NodesExhausted: sum(s.Exhausted), DimensionExhausted: s.Exhausted,
 		}
+		if s.Barred != "" {
+			metric.QuotaExhausted = []string{s.Barred}
+			metric.NodesEvaluated = max(metric.NodesEvaluated, 1) // at 0, Nomad's CLI blames the nodes
+		}
 		if metric.NodesExhausted > 0 {
 			metric.ResourcesExhausted = map[string]*api.Resources{s.Group: resources(s.Ask)}
 		}

@@ -41,9 +41,10 @@ func Namespace(ns *namespace.Namespace) *rest.Namespace {
 	return out
 }
 
-// NamespaceWithPolicies is Namespace with its workload policies, whose names are in the state.
+// NamespaceWithPolicies is Namespace with its workload policies and its sharing, whose names are in the state.
 func (v *View) NamespaceWithPolicies(ns *namespace.Namespace) *rest.Namespace {
 	out := Namespace(ns)
+	v.addSharing(out, ns.Limits.Sharing)
 	if names := append(v.attached(ns), ns.AwaitedPolicies...); len(names) > 0 {
 		out.WorkloadPolicies = rest.Set(&names)
 	}

@@ -46,6 +46,7 @@ type Namespace struct {
 	MaxTokenTTL      Patch[time.Duration] `json:",omitzero"`
 	Caps             Patch[Tally]         `json:",omitzero"`
 	WorkloadPolicies Patch[[]string]      `json:",omitzero"`
+	Sharing
 
 	// These are only read.
 	Effective *Effective `json:",omitempty"`
@@ -73,6 +74,7 @@ type Effective struct {
 	Caps                            Inherited[Tally]
 	WorkloadPolicies                []Inherited[string]
 	Holds                           Tally // of this subtree
+	EffectiveSharing
 }
 
 // Bound is one namespace's list of what is allowed or denied.
