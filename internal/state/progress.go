@@ -35,9 +35,7 @@ func (db *db) settleDeployments() {
 			db.cancelDeployment(c.Old.Job, c.New == nil || c.New.Job.Stop)
 		}
 	}
-	for _, c := range db.changes.Allocs {
-		db.countInDeployment(c.Old, c.New)
-	}
+	db.countInDeployments(db.changes.Allocs)
 	for _, c := range db.changes.Deployments {
 		if c.New.Active() {
 			db.advanceDeployment(c.Old, c.New)
@@ -66,22 +64,32 @@ func standingIn(deployment model.ID, a *model.Allocation) standing {
 	return standing{1, oneIf(healthy), oneIf(healthy && a.Canary), oneIf(a.Health == model.Unhealthy)}
 }
 
-// countInDeployment keeps the running totals. An allocation leaves a deployment only once that has ended.
-func (db *db) countInDeployment(was, now *model.Allocation) {
-	if now == nil || now.Deployment.IsZero() {
-		return
-	}
-	before, after := standingIn(now.Deployment, was), standingIn(now.Deployment, now)
-	if before == after || !db.Deployment(now.Deployment).Active() {
-		return
-	}
-	g := db.editDeployment(now.Deployment).Group(now.Group.Name)
-	g.Placed += after.placed - before.placed
-	g.Healthy += after.healthy - before.healthy
-	g.HealthyCanaries += after.healthyCanary - before.healthyCanary
-	g.Unhealthy += after.unhealthy - before.unhealthy
-	if was == nil && now.Canary {
-		g.Canaries = append(g.Canaries, now.ID)
+// countInDeployments keeps the running totals. An allocation leaves a deployment only once that has ended.
+func (db *db) countInDeployments(changes []Change[model.Allocation]) {
+	var d *model.Deployment // the last one edited, which a plan's allocations all share
+	for _, c := range changes {
+		a := c.New
+		if a == nil || a.Deployment.IsZero() {
+			continue
+		}
+		before, after := standingIn(a.Deployment, c.Old), standingIn(a.Deployment, a)
+		if before == after {
+			continue
+		}
+		if d == nil || d.ID != a.Deployment {
+			if !db.Deployment(a.Deployment).Active() {
+				continue
+			}
+			d = db.editDeployment(a.Deployment)
+		}
+		g := d.Group(a.Group.Name)
+		g.Placed += after.placed - before.placed
+		g.Healthy += after.healthy - before.healthy
+		g.HealthyCanaries += after.healthyCanary - before.healthyCanary
+		g.Unhealthy += after.unhealthy - before.unhealthy
+		if c.Old == nil && a.Canary {
+			g.Canaries = append(g.Canaries, a.ID)
+		}
 	}
 }
 
@@ -92,9 +100,7 @@ func (db *db) advanceDeployment(was, d *model.Deployment) {
 	if d.Status == model.DeploymentRunning && d.OnTrial() && d.PromotesItself() && !anyGroup(unproven) {
 		counted := len(db.changes.Allocs)
 		db.promote(d, nil)
-		for _, c := range db.changes.Allocs[counted:] {
-			db.countInDeployment(c.Old, c.New)
-		}
+		db.countInDeployments(db.changes.Allocs[counted:])
 	}
 	for i := range d.Groups {
 		g, before := &d.Groups[i], was.Group(d.Groups[i].Name)

@@ -133,9 +133,7 @@ func (c *SetAllocHealth) apply(db *db) error {
 	give(c.Healthy, model.Healthy)
 	give(c.Unhealthy, model.Unhealthy)
 	if len(c.Unhealthy) > 0 {
-		for _, change := range db.changes.Allocs { // now, since the counts stand still once it has failed
-			db.countInDeployment(change.Old, change.New)
-		}
+		db.countInDeployments(db.changes.Allocs) // now, since the counts stand still once it has failed
 		db.failDeployment(d, failedUnhealthy)
 	}
 	return nil
