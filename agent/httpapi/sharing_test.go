@@ -30,6 +30,7 @@ func sized(id string, priority, cpu int) *api.Job {
 func TestPriorityBoundsHoldOnEveryWayIn(t *testing.T) {
 	t.Parallel()
 	root := startWithACLs(t, Config{}, "eng/ml")
+	root.simulate(1)
 	const in = "?namespace=eng/ml"
 	priority := func(id string) int { return *parse[api.Job](root.get("/v1/job/" + id + in)).Priority }
 	root.run("eng/ml", sized("web", 90, 100))
@@ -41,7 +42,7 @@ func TestPriorityBoundsHoldOnEveryWayIn(t *testing.T) {
 		j := sized(id, 90, 100)
 		j.Type = new("batch")
 		launch(j)
-		root.run("eng/ml", j)
+		root.ok("PUT /v1/jobs"+in, submit(j))
 	}
 	root.ok("PUT /v1/namespace/eng", `{"Priority": {"Min": 10, "Default": 40, "Max": 70}}`)
 
@@ -141,7 +142,7 @@ func TestSchedulerConfiguration(t *testing.T) {
 
 	bursting := sized("web", 50, 100)
 	bursting.TaskGroups[0].Tasks[0].Resources.MemoryMaxMB = new(4096)
-	equal(t, "warnings", root.run("default", bursting).Warnings, "")
+	equal(t, "warnings", parse[written](root.ok("PUT /v1/jobs", submit(bursting))).Warnings, "")
 	equal(t, "queued while paused", parse[rest.SchedulerStatus](user.get("/v1/operator/scheduler/status")).Tenants[0].QueuedJobs, 1)
 	root.ok(path, `{}`)
 	until(root, "/v1/job/web/allocations", func(all []api.AllocationListStub) bool { return len(all) == 1 })

@@ -98,9 +98,21 @@ func dump(t testing.TB, s *Snapshot) string {
 	for a := range s.allocs.all() {
 		row := *a
 		row.Job, row.Group, row.Tasks = nil, nil, nil
+		if row.Pool == s.poolOf(a) { // it is filled in where a release did not store it
+			row.Pool = 0
+		}
 		tasks, err := a.Tasks.Unpack()
 		check(t, err)
 		line(a.Name(), a.Job.Version, row, tasks)
+	}
+	for d := range s.Deployments(model.ID{}) {
+		line(d)
+	}
+	for key := range s.rootKeys.all() {
+		line(key)
+	}
+	for v := range s.variables.all() {
+		line(v)
 	}
 	return out.String()
 }
@@ -193,6 +205,10 @@ func everyCommand(t testing.TB) *cluster {
 		JoinTokens: []model.ID{id(82)}, Credentials: []model.ID{id(71)},
 	})
 	everyACLCommand(c, everyTreeCommand(c))
+	everyDeploymentCommand(c)
+	everySharingCommand(c)
+	everyLaunchCommand(c)
+	everySecretCommand(c)
 	return c
 }
 

@@ -57,6 +57,7 @@ func (c *LaunchPeriodic) apply(db *db) error {
 	record := db.editJob(c.Job, was.Job.CreateIndex)
 	record.LaunchedTo, record.Skipped = c.Through, ""
 	launch := &RegisterJob{Job: was.Job.PeriodicChild(periodicID(c.Job.ID, c.Due)), Eval: c.Eval, Trigger: triggerPeriodic}
+	launch.Job.Priority = db.Priority(c.Job.Namespace, launch.Job.Priority)
 	var err error
 	if was.Job.Periodic.ProhibitOverlap && was.Children.Pending+was.Children.Running > 0 {
 		err = refusal.Conflict.Errorf("an earlier launch has not ended, and prohibit_overlap is set")
