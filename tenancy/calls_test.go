@@ -126,10 +126,9 @@ var plays = []struct {
 		p.say(name, limits.Drivers, limits.NamedHostAccess(), limits.Privileged != nil).ask(p.PutNamespace(name, setting(limits)))
 	}},
 	{"move", acl.ManageNamespaces, 3, func(p *player) {
-		home := p.home(acl.ManageNamespaces)
-		from, to := p.below(home), p.child(p.home(acl.ManageNamespaces))
-		if p.oneIn(2) {
-			to = p.child(p.below(home))
+		from, to := p.below(p.home(acl.ManageNamespaces)), p.child(p.home(acl.ManageNamespaces))
+		for (under(from, to) || p.State.NamespaceNamed(to) != nil) && !p.oneIn(8) { // mostly to where it can go
+			to = p.child(p.home(acl.ManageNamespaces))
 		}
 		p.say(from, to).ask(p.MoveNamespace(from, to))
 	}},
