@@ -12,7 +12,7 @@ import (
 
 func parameterized(id string) *api.Job {
 	j := job(id, 1)
-	j.Type, j.ParameterizedJob = new("batch"), &api.ParameterizedJobConfig{MetaRequired: []string{"scene"}, MetaOptional: []string{"own"}}
+	j.Type, j.ParameterizedJob = new("batch"), &api.ParameterizedJobConfig{MetaRequired: []string{"scene"}, MetaOptional: []string{"own", "unset"}}
 	return j
 }
 
@@ -57,7 +57,7 @@ func TestDispatch(t *testing.T) {
 	equal(t, "the child", []any{*child.ParentID, child.Dispatched, string(child.Payload), *child.Priority, child.Meta},
 		[]any{"render", true, "frame", 70, request.Meta})
 	for record := range a.server.State().Snapshot().Children(model.JobKey{Namespace: model.DefaultNamespace, ID: "render"}) {
-		equal(t, "the task's meta", record.Job.Groups[0].Tasks[0].Meta, map[string]string{"scene": "forest", "own": "task"})
+		equal(t, "the task's meta", record.Job.Groups[0].Tasks[0].Meta, map[string]string{"scene": "forest", "own": "task", "unset": ""})
 	}
 	equal(t, "counts", *parse[api.JobSummary](a.get("/v1/job/render/summary")).Children, api.JobChildrenSummary{Pending: 1})
 	equal(t, "patterns", a.ids("/v1/jobs?filter="+url.QueryEscape(`ParentID == "" and ParameterizedJob is not nil`)), []string{"render"})

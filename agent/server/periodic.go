@@ -20,15 +20,15 @@ const (
 // Applying the log only notes them, so no cron is read on the commit path.
 type timetable struct {
 	mu      sync.Mutex
-	changed map[model.JobKey]*state.JobRecord // nil: it is not on a schedule
+	changed map[model.JobKey]bool
 	wake    chan struct{}
 }
 
 func newTimetable(snap *state.Snapshot) *timetable {
-	t := &timetable{changed: map[model.JobKey]*state.JobRecord{}, wake: make(chan struct{}, 1)}
+	t := &timetable{changed: map[model.JobKey]bool{}, wake: make(chan struct{}, 1)}
 	for record := range snap.Jobs(model.JobKey{}) {
 		if record.Job.OnSchedule() {
-			t.note(record.Job.JobKey, record)
+			t.note(record.Job.JobKey)
 		}
 	}
 	return t
@@ -39,27 +39,27 @@ func (t *timetable) observe(commit state.Commit) {
 		for _, c := range entry.Jobs {
 			if job := c.Row().Job; job.Periodic != nil &&
 				(c.Old == nil || c.New == nil || c.Old.Job != job || c.Old.LaunchedTo != c.New.LaunchedTo) {
-				t.note(job.JobKey, c.New)
+				t.note(job.JobKey)
 			}
 		}
 	}
 }
 
-func (t *timetable) note(key model.JobKey, record *state.JobRecord) {
+func (t *timetable) note(key model.JobKey) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.changed[key] = record
+	t.changed[key] = true
 	select {
 	case t.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (t *timetable) take() map[model.JobKey]*state.JobRecord {
+func (t *timetable) take() map[model.JobKey]bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	taken := t.changed
-	t.changed = map[model.JobKey]*state.JobRecord{}
+	t.changed = map[model.JobKey]bool{}
 	return taken
 }
 
@@ -92,8 +92,8 @@ func (q launchQueue) plan(key model.JobKey, record *state.JobRecord) {
 func (t *term) launchPeriodically() {
 	queue := newLaunchQueue()
 	for t.ctx.Err() == nil {
-		for key, record := range t.launches.take() {
-			queue.plan(key, record)
+		for key := range t.launches.take() {
+			queue.plan(key, t.State().Snapshot().Job(key))
 		}
 		wait := longestLaunchWait
 		if next, ok := queue.order.Min(); ok {
@@ -119,6 +119,6 @@ func (t *term) launch(command state.LaunchPeriodic) {
 			return
 		}
 		t.log.Debug("planning a periodic launch again", "job", command.Job.ID, "cause", err)
-		time.AfterFunc(launchRetry, func() { t.launches.note(command.Job, t.State().Snapshot().Job(command.Job)) })
+		time.AfterFunc(launchRetry, func() { t.launches.note(command.Job) })
 	})
 }

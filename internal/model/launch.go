@@ -88,7 +88,7 @@ func (j *Job) DispatchedChild(id string, launch Launch) *Job {
 	child := *j
 	launch.Parent, launch.Dispatched = j.ID, true
 	child.ID, child.Name, child.Parameterized, child.Launch = id, id, nil, &launch
-	if len(launch.Meta) == 0 {
+	if len(launch.Meta)+len(j.Parameterized.MetaOptional) == 0 {
 		return &child
 	}
 	fixed := make(map[FixedMeta]bool, len(j.Parameterized.Fixed))
@@ -97,6 +97,9 @@ func (j *Job) DispatchedChild(id string, launch Launch) *Job {
 	}
 	joined := func(meta map[string]string, group, task string) map[string]string {
 		out := make(map[string]string, len(meta)+len(launch.Meta))
+		for _, key := range j.Parameterized.MetaOptional {
+			out[key] = "" // so that a reference to one that was left out resolves
+		}
 		maps.Copy(out, meta)
 		for key, value := range launch.Meta {
 			if !fixed[FixedMeta{group, "", key}] && !fixed[FixedMeta{group, task, key}] {

@@ -172,7 +172,11 @@ func checkMeta(job *model.Job, meta map[string]string) error {
 	for _, g := range job.Groups {
 		copies += 1 + len(g.Tasks)
 	}
-	if size > maxDispatchMeta || size*copies > maxCopiedMeta {
+	optional := 0
+	for _, key := range p.MetaOptional {
+		optional += len(key) + metaOverhead
+	}
+	if size > maxDispatchMeta || (size+optional)*copies > maxCopiedMeta {
 		return refusal.Invalid.Errorf("the meta of a dispatch takes at most %d KiB, and %d MiB over all tasks", maxDispatchMeta>>10, maxCopiedMeta>>20)
 	}
 	var unpermitted []string
