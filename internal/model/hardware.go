@@ -5,6 +5,20 @@ import "slices"
 // WholeGPU is the Share of a card that is not divided.
 const WholeGPU = 1000
 
+// PCIAttribute is the attribute of a GPU that holds its card's address.
+const PCIAttribute = "pci_bus_id"
+
+// What goes into the score of a link: the path over PCIe, and each NVLink.
+const (
+	LinkAcrossSockets = 10
+	LinkSameSocket    = 20
+	LinkHostBridge    = 30
+	LinkSwitches      = 40
+	LinkOneSwitch     = 50
+	LinkSameBoard     = 60
+	LinkNVLink        = 100
+)
+
 // GPU is a card, or a MIG slice of one, that a node offers.
 type GPU struct {
 	ID    string // its UUID

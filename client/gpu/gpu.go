@@ -1,0 +1,102 @@
+// Package gpu finds a node's NVIDIA GPUs, watches their health, and says what a
+// task needs in order to use some.
+//
+// One goroutine makes every call into NVML, and nothing waits for it for long:
+// the rest of the agent reads what it last found.
+package gpu
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"drover/internal/model"
+)
+
+// Config is what the operator decides. Whatever is left zero has a default.
+type Config struct {
+	Disabled   bool
+	Ignored    []string      // UUIDs of cards or slices that are not offered
+	Period     time.Duration // between looks at the cards
+	LibraryDir string        // of the driver's libraries; default: where ldconfig has NVML
+	DeviceDir  string        // of the device files
+}
+
+// card is a physical GPU as NVML last described it.
+type card struct {
+	UUID  string
+	PCI   string // as sysfs spells it
+	Minor int    // of its device file
+	NUMA  int
+	Units []unit         // itself, or its MIG slices
+	Links map[string]int // to other cards, by UUID
+
+	Health health
+}
+
+// unit is what a task can be given.
+type unit struct {
+	UUID       string
+	Model      string
+	Share      int
+	Attributes map[string]string
+	MIG        *instance `json:",omitempty"`
+
+	usage map[Measure]float64
+}
+
+// instance is where a MIG slice is on its card.
+type instance struct{ GPU, Compute int }
+
+// library is NVML.
+type library interface {
+	// scan returns the cards that answer, loading the library if need be.
+	scan() ([]card, error)
+	// awaitXID waits up to timeout for an XID error, and returns 0 if there is none.
+	awaitXID(timeout time.Duration) (card string, xid uint64)
+	close()
+}
+
+// Report is what a node says of its GPUs.
+type Report struct {
+	GPUs []model.GPU
+	// Problem is why cards of the machine are not among them, or are not being watched.
+	Problem string
+}
+
+// Describe records the report in info, whose maps it replaces rather than changes.
+func (r Report) Describe(info *model.NodeInfo) {
+	info.GPUs, info.Total.GPUs, info.GPUProblem = r.GPUs, int64(len(r.GPUs)), r.Problem
+	info.Attributes = maps.Clone(info.Attributes)
+	maps.DeleteFunc(info.Attributes, func(name, _ string) bool { return strings.HasPrefix(name, "gpu.") })
+	if len(r.GPUs) == 0 {
+		return
+	}
+	models := map[string]bool{}
+	for _, gpu := range r.GPUs {
+		models[gpu.Model] = true
+	}
+	info.Attributes["gpu.count"] = strconv.Itoa(len(r.GPUs))
+	info.Attributes["gpu.model"] = strings.Join(slices.Sorted(maps.Keys(models)), ",")
+	for _, name := range []string{"driver_version", "cuda_version"} {
+		if value := r.GPUs[0].Attributes[name]; value != "" {
+			info.Attributes["gpu."+name] = value
+		}
+	}
+}
+
+// offer is a unit with its card.
+type offer struct {
+	*unit
+	card *card
+}
+
+// link scores the path to another. MIG slices cannot reach each other, or other cards.
+func (o offer) link(to offer) int {
+	if o.MIG != nil || to.MIG != nil {
+		return 0
+	}
+	return o.card.Links[to.card.UUID]
+}

@@ -1,0 +1,108 @@
+package gpu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	nvmlName     = "libnvidia-ml.so.1"
+	nvidiaVendor = "0x10de"
+	displayClass = "0x03" // VGA and 3D controllers; NVSwitches are bridges
+	toolTimeout  = 10 * time.Second
+)
+
+// host is what the kernel and the file system say of GPUs.
+type host struct {
+	root       string // holds sys and proc
+	deviceDir  string
+	libraryDir string // "": ask ldconfig
+}
+
+func newHost(config Config, root string) host {
+	return host{root: root, deviceDir: cmp.Or(config.DeviceDir, filepath.Join(root, "dev")), libraryDir: config.LibraryDir}
+}
+
+// read returns a small file of the kernel's, or "" if there is none.
+func (h host) read(path ...string) string {
+	data, _ := os.ReadFile(filepath.Join(h.root, filepath.Join(path...)))
+	return strings.TrimSpace(string(data))
+}
+
+func (h host) bootID() string { return h.read("proc/sys/kernel/random/boot_id") }
+
+func (h host) hasDriver() bool {
+	return h.libraryDir != "" || exists(filepath.Join(h.deviceDir, "nvidiactl"))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+const pciDevices = "sys/bus/pci/devices"
+
+// pciCard is an NVIDIA GPU on the PCI bus.
+type pciCard struct{ address, device, driver string }
+
+func (c pciCard) String() string {
+	return fmt.Sprintf("%s (device %s, kernel driver %s)", c.address, c.device, cmp.Or(c.driver, "none"))
+}
+
+func (h host) cardsOnBus() (cards []pciCard) {
+	entries, _ := os.ReadDir(filepath.Join(h.root, pciDevices)) // some machines have no PCI
+	for _, entry := range entries {
+		address := entry.Name()
+		if h.read(pciDevices, address, "vendor") != nvidiaVendor || !strings.HasPrefix(h.read(pciDevices, address, "class"), displayClass) {
+			continue
+		}
+		found := pciCard{address: address, device: h.read(pciDevices, address, "device")}
+		if link, err := os.Readlink(filepath.Join(h.root, pciDevices, address, "driver")); err == nil {
+			found.driver = filepath.Base(link)
+		}
+		cards = append(cards, found)
+	}
+	return cards
+}
+
+// numaNode returns -1 where the kernel does not know.
+func (h host) numaNode(address string) int {
+	if node, err := strconv.Atoi(h.read(pciDevices, address, "numa_node")); err == nil {
+		return node
+	}
+	return -1
+}
+
+// cachedNVML matches the 64-bit library in the output of ldconfig -p.
+var cachedNVML = regexp.MustCompile(`(?m)^\s*` + regexp.QuoteMeta(nvmlName) + ` \([^)]*64[^)]*\) => (.+)$`)
+
+// libraries returns the folder of the driver's libraries.
+func (h host) libraries() (string, error) {
+	if h.libraryDir != "" {
+		return h.libraryDir, nil
+	}
+	cache, err := runTool(filepath.Join(h.root, "sbin/ldconfig"), "-p")
+	if err != nil {
+		return "", fmt.Errorf("looking for %s with ldconfig: %w", nvmlName, err)
+	}
+	match := cachedNVML.FindSubmatch(cache)
+	if match == nil {
+		return "", errors.New("ldconfig does not list " + nvmlName + ": install the NVIDIA driver, or set library_dir")
+	}
+	return filepath.Dir(string(match[1])), nil
+}
+
+func runTool(name string, args ...string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), toolTimeout)
+	defer cancel()
+	return exec.CommandContext(ctx, name, args...).Output()
+}

@@ -1,0 +1,62 @@
+package gpu
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+)
+
+const memoryVersion = 1
+
+// memory carries the cards from one agent to the next. It holds for one boot, since
+// a boot resets them and may renumber their device files; so it needs no fsync.
+type memory struct {
+	path  string // "": nothing is kept
+	boot  string
+	saved []byte
+}
+
+type memoryFile struct {
+	Version int
+	Boot    string
+	Cards   []card
+}
+
+func (m *memory) load() ([]card, error) {
+	data, err := os.ReadFile(m.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var file memoryFile
+	switch err = cmp.Or(err, json.Unmarshal(data, &file)); {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", m.path, err)
+	case file.Version != memoryVersion:
+		return nil, fmt.Errorf("%s has version %d, and this agent reads %d", m.path, file.Version, memoryVersion)
+	case file.Boot != m.boot:
+		return nil, nil
+	}
+	return file.Cards, nil
+}
+
+func (m *memory) save(cards []card) error {
+	if m.path == "" || len(cards) == 0 {
+		return nil
+	}
+	data, err := json.Marshal(memoryFile{memoryVersion, m.boot, cards})
+	if err != nil || bytes.Equal(data, m.saved) {
+		return err
+	}
+	if err := os.WriteFile(m.path+".new", data, 0o600); err != nil {
+		return err
+	}
+	if err := os.Rename(m.path+".new", m.path); err != nil {
+		return err
+	}
+	m.saved = data
+	return nil
+}

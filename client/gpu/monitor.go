@@ -1,0 +1,243 @@
+package gpu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"drover/internal/model"
+	"drover/internal/refusal"
+)
+
+const (
+	defaultPeriod = 10 * time.Second
+	// hungAfter is far longer than NVML takes to wake eight cards that are not kept initialised.
+	hungAfter = 2 * time.Minute
+	// longestWait bounds a wait in NVML, which nothing can interrupt.
+	longestWait = 500 * time.Millisecond
+)
+
+// Monitor keeps what is known of the node's GPUs.
+type Monitor struct {
+	config  Config
+	host    host
+	library library
+	log     *slog.Logger
+	changed chan struct{}
+	scanned chan struct{} // closed after the first scan
+	stop    context.CancelFunc
+
+	mu        sync.Mutex
+	memory    memory
+	cards     []card // by PCI address
+	failure   error  // of the last scan
+	unclaimed string // the cards on the bus that it did not find
+	scannedAt time.Time
+}
+
+// Start begins to watch the GPUs. It takes up from stateFile, unless that is "",
+// so that running work keeps its GPUs however long NVML takes to answer.
+func Start(config Config, stateFile string, log *slog.Logger) *Monitor {
+	machine := newHost(config, "/")
+	return start(config, machine, newNVML(machine), stateFile, log)
+}
+
+func start(config Config, machine host, nvml library, stateFile string, log *slog.Logger) *Monitor {
+	config.Period = cmp.Or(config.Period, defaultPeriod)
+	ctx, stop := context.WithCancel(context.Background())
+	m := &Monitor{
+		config: config, host: machine, library: nvml, log: log, stop: stop,
+		changed: make(chan struct{}, 1), scanned: make(chan struct{}),
+		memory: memory{path: stateFile, boot: machine.bootID()}, scannedAt: time.Now(),
+	}
+	if config.Disabled {
+		close(m.scanned)
+		return m
+	}
+	var err error
+	if m.cards, err = m.memory.load(); err != nil {
+		log.Warn("cannot read what was known of the GPUs; their past faults are forgotten", "error", err)
+	}
+	go m.watch(ctx)
+	return m
+}
+
+// Close ends the watch. It does not wait for NVML.
+func (m *Monitor) Close() {
+	m.stop()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.memory.path = "" // it may be the next agent's by the time that NVML answers
+}
+
+// Await waits up to patience for the first scan, and reports whether it is done.
+func (m *Monitor) Await(patience time.Duration) bool {
+	select {
+	case <-m.scanned:
+		return true
+	case <-time.After(patience):
+		return false
+	}
+}
+
+// Changed signals that Report may have news.
+func (m *Monitor) Changed() <-chan struct{} { return m.changed }
+
+func (m *Monitor) watch(ctx context.Context) {
+	defer m.library.close()
+	m.scan()
+	close(m.scanned)
+	for next := time.Now().Add(m.config.Period); ctx.Err() == nil; {
+		if left := time.Until(next); left <= 0 {
+			m.scan()
+			next = time.Now().Add(m.config.Period)
+		} else if uuid, xid := m.library.awaitXID(min(left, longestWait)); xid != 0 {
+			m.noteXID(uuid, xid)
+		}
+	}
+}
+
+func (m *Monitor) scan() {
+	var found []card
+	var err error
+	onBus := m.host.cardsOnBus()
+	if len(onBus) > 0 || m.host.hasDriver() {
+		found, err = m.library.scan()
+	}
+	var unclaimed []string
+	for _, pci := range onBus {
+		if !slices.ContainsFunc(found, func(c card) bool { return c.PCI == pci.address }) {
+			unclaimed = append(unclaimed, pci.String())
+		}
+	}
+	m.update(func() {
+		if m.failure, m.unclaimed, m.scannedAt = err, strings.Join(unclaimed, ", "), time.Now(); err == nil {
+			m.cards = merge(m.cards, found)
+		}
+	})
+}
+
+// merge returns the cards that were found, and as lost the known ones that were not.
+func merge(known, found []card) []card {
+	for _, old := range known {
+		if i := slices.IndexFunc(found, func(c card) bool { return c.UUID == old.UUID }); i >= 0 {
+			found[i].Health = found[i].Health.after(old.Health)
+		} else if !slices.ContainsFunc(found, func(c card) bool { return c.PCI == old.PCI }) {
+			old.Health.Lost = true
+			found = append(found, old)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b card) int { return cmp.Compare(a.PCI, b.PCI) })
+	return found
+}
+
+func (m *Monitor) noteXID(uuid string, xid uint64) {
+	if hardwareXIDs[xid] == "" {
+		m.log.Debug("a GPU reported an error that does not withdraw it", "gpu", uuid, "xid", xid)
+		return
+	}
+	m.update(func() {
+		for i := range m.cards {
+			if c := &m.cards[i]; c.UUID == uuid {
+				c.Health.XID = cmp.Or(c.Health.XID, xid)
+			}
+		}
+	})
+}
+
+func (m *Monitor) update(change func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change()
+	if err := m.memory.save(m.cards); err != nil {
+		m.log.Warn("cannot record the state of the GPUs", "error", err)
+	}
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (m *Monitor) offers() (all []offer) {
+	for i := range m.cards {
+		c := &m.cards[i]
+		for j, u := range c.Units {
+			if !slices.Contains(m.config.Ignored, c.UUID) && !slices.Contains(m.config.Ignored, u.UUID) {
+				all = append(all, offer{&c.Units[j], c})
+			}
+		}
+	}
+	return all
+}
+
+func (m *Monitor) find(id string) (offer, error) {
+	for _, o := range m.offers() {
+		if o.UUID == id {
+			return o, nil
+		}
+	}
+	return offer{}, refusal.NotFound.Errorf("this node has no GPU %.64q", id)
+}
+
+// blindness says why the cards' health is not known, or returns nil.
+func (m *Monitor) blindness() error {
+	if !m.config.Disabled && time.Since(m.scannedAt) > m.config.Period+hungAfter {
+		return errors.New("NVML does not answer")
+	}
+	return m.failure
+}
+
+// Report returns the GPUs as they stand. While NVML fails or hangs, new work could not
+// use them but running work may well go on, so those that are not held are withdrawn.
+func (m *Monitor) Report(held []string) (r Report) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	offers, blind := m.offers(), m.blindness()
+	for _, o := range offers {
+		gpu := model.GPU{ID: o.UUID, Model: o.Model, Share: o.Share, Attributes: o.Attributes, NUMA: o.card.NUMA, Fault: o.card.Health.fault()}
+		if blind != nil && !slices.Contains(held, o.UUID) {
+			gpu.Fault = cmp.Or(gpu.Fault, blind.Error())
+		}
+		for _, other := range offers {
+			gpu.Links = append(gpu.Links, o.link(other))
+		}
+		r.GPUs = append(r.GPUs, gpu)
+	}
+	var problems []string
+	if blind != nil {
+		problems = append(problems, blind.Error())
+	}
+	if m.unclaimed != "" {
+		problems = append(problems, "on the PCI bus but not usable: "+m.unclaimed)
+	}
+	for _, c := range m.cards {
+		if len(c.Units) == 0 {
+			problems = append(problems, fmt.Sprintf("%s is in MIG mode and has no slices", c.UUID))
+		}
+	}
+	r.Problem = strings.Join(problems, "; ")
+	return r
+}
+
+// Restore accepts the faults that a GPU's card has had so far. A further one withdraws it again.
+func (m *Monitor) Restore(id string) (err error) {
+	m.update(func() {
+		var o offer
+		switch o, err = m.find(id); {
+		case err != nil:
+		case m.blindness() != nil:
+			err = refusal.Conflict.Errorf("GPU %s cannot be restored: %w", id, m.blindness())
+		case o.card.Health.Lost:
+			err = refusal.Conflict.Errorf("GPU %s cannot be restored: %s", id, o.card.Health.fault())
+		default:
+			o.card.Health.accept()
+		}
+	})
+	return err
+}
