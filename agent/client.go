@@ -7,9 +7,16 @@ import (
 	"path/filepath"
 	"time"
 
+	"drover/agent/config"
 	"drover/client"
+	"drover/internal/model"
 	"drover/internal/state"
 )
+
+// Describe returns what the client of an agent with this configuration would say of its machine.
+func Describe(cfg *config.Config) (model.NodeInfo, error) {
+	return client.Describe((&agent{config: cfg}).clientConfig())
+}
 
 func (a *agent) startClient() error {
 	node := a.clientConfig()
@@ -86,6 +93,7 @@ func (a *agent) clientConfig() client.Config {
 		CPUTotalMHz:      cfg.Total.CPU,
 		MemoryTotalMB:    cfg.Total.MemoryMB,
 		DiskTotalMB:      cfg.Total.DiskMB,
+		CPUClass:         cfg.CPUClass,
 		Reserved:         cfg.Reserved,
 		ReservedPorts:    cfg.ReservedPorts,
 		DynamicPorts:     cfg.DynamicPorts,
@@ -94,7 +102,7 @@ func (a *agent) clientConfig() client.Config {
 		EnvDenylist:       cfg.EnvDenylist,
 		DisableRemoteExec: cfg.DisableRemoteExec,
 
-		RawExec: cfg.RawExec, Exec: cfg.Exec, Docker: cfg.Docker,
+		RawExec: cfg.RawExec, Exec: cfg.Exec, Docker: cfg.Docker, GPU: cfg.GPU,
 		ReservableCores: cfg.ReservableCores, ReservedCores: cfg.ReservedCores,
 		HostVolumes: cfg.HostVolumes, HostNetworks: cfg.HostNetworks,
 		Network: cfg.Network, Artifact: cfg.Artifact, Template: cfg.Template,
@@ -102,6 +110,7 @@ func (a *agent) clientConfig() client.Config {
 		GCInterval:         cfg.GCInterval,
 		GCMaxAllocs:        cfg.GCMaxAllocs,
 		GCDiskUsagePercent: cfg.GCDiskUsageThreshold,
+		MinFreeDiskMB:      int64(cfg.MinFreeDiskMB),
 		StopTasksOnClose:   a.config.Dev,
 		Logger:             a.log,
 	}

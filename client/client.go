@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"drover/client/artifact"
+	"drover/client/gpu"
 	"drover/client/hoststats"
 	"drover/client/link"
 	"drover/client/localstate"
@@ -21,9 +22,6 @@ import (
 	"drover/client/taskapi"
 	"drover/client/taskenv"
 	"drover/drivers"
-	"drover/drivers/docker"
-	"drover/drivers/exec"
-	"drover/drivers/rawexec"
 	"drover/internal/model"
 )
 
@@ -41,6 +39,7 @@ type Client struct {
 	link     *link.Link
 	session  *link.Session
 	sampler  *hoststats.Sampler
+	gpus     *gpu.Monitor
 	self     *self
 	allocs   *allocs
 }
@@ -57,11 +56,7 @@ func New(config Config) (*Client, error) {
 	}
 	c := &Client{
 		config: config, log: config.Logger, store: store,
-		drivers: map[string]drivers.Driver{
-			model.RawExecDriver: rawexec.New(config.RawExec),
-			model.ExecDriver:    exec.New(config.Exec),
-			model.DockerDriver:  docker.New(config.Docker, filepath.Join(config.StateDir, "docker"), config.Logger),
-		},
+		drivers:  config.newDrivers(),
 		networks: network.New(config.Network, filepath.Join(config.StateDir, "network")),
 	}
 	if err := c.assemble(saved); err != nil {
@@ -71,17 +66,19 @@ func New(config Config) (*Client, error) {
 }
 
 func (c *Client) assemble(saved localstate.Contents) error {
+	c.startGPUs()
 	info, err := c.config.describe()
 	if err != nil {
 		return err
 	}
 	c.survey()(&info)
+	c.gpus.Report(nil).Describe(&info)
 	c.self = newSelf(info, c.config.Meta, saved.Meta)
 	c.sampler = &hoststats.Sampler{AllocDir: c.config.AllocDir, MHzPerCore: float64(info.Total.CPU) / float64(info.Cores)}
 	c.link, err = link.New(link.Config{
 		Dir: c.config.StateDir, Servers: c.config.Servers, Pool: c.config.Pool,
 		JoinToken: c.config.JoinToken, RetryRefusedJoin: c.config.RetryRefusedJoin,
-		Handler: nodeapi.Handler(node{c}, c.sampler), Logger: c.log,
+		Handler: nodeapi.Handler(node{c}, c.sampler, c.gpus), Logger: c.log,
 	})
 	if err != nil {
 		return err
@@ -91,11 +88,13 @@ func (c *Client) assemble(saved localstate.Contents) error {
 		Drivers: c.drivers, AllocDir: c.config.AllocDir, RunDir: c.config.runDir(),
 		Inherited: taskenv.Inherited(os.Environ(), c.config.EnvDenylist), MaxKillTimeout: c.config.MaxKillTimeout,
 		DisableRemoteExec: c.config.DisableRemoteExec, Log: c.log, Facts: c.self.facts, Save: c.store.Put,
-		Servers: c.link, API: taskapi.New(c.link.DialAPI, c.log), Networks: c.networks, Templates: c.config.Template,
+		Servers: c.link, API: taskapi.New(c.link.DialAPI, c.log), Networks: c.networks, GPUs: c.gpus, Templates: c.config.Template,
 		Artifacts: artifact.New(c.config.Artifact, filepath.Join(c.config.AllocDir, ".artifacts")),
 		Report:    func(update model.AllocUpdate) { c.session.Report(update) },
 	})
-	return c.allocs.restore(saved.Allocs)
+	err = c.allocs.restore(saved.Allocs)
+	c.reviseGPUs() // now that it is known which are held
+	return err
 }
 
 // Run joins the cluster if the node has not, and works until ctx ends. Tasks go
@@ -106,6 +105,8 @@ func (c *Client) Run(ctx context.Context) error {
 	background.Go(func() { c.allocs.supervise(ctx) })
 	background.Go(func() { c.allocs.collectGarbage(ctx) })
 	background.Go(func() { c.keepSurveying(ctx) })
+	background.Go(func() { c.followGPUs(ctx) })
+	background.Go(func() { c.watchDisk(ctx) })
 	background.Go(func() {
 		<-ctx.Done()
 		c.link.Close()
@@ -126,6 +127,7 @@ func (c *Client) release() error {
 	for _, driver := range c.drivers {
 		driver.Close()
 	}
+	c.gpus.Close()
 	return c.store.Close()
 }
 

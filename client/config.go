@@ -13,8 +13,10 @@ import (
 
 	"drover/client/artifact"
 	"drover/client/fingerprint"
+	"drover/client/gpu"
 	"drover/client/network"
 	"drover/client/template"
+	"drover/drivers"
 	"drover/drivers/docker"
 	"drover/drivers/exec"
 	"drover/drivers/rawexec"
@@ -45,6 +47,7 @@ type Config struct {
 	CPUTotalMHz   int64
 	MemoryTotalMB int64
 	DiskTotalMB   int64
+	CPUClass      string
 
 	Reserved      model.Resources
 	ReservedPorts []model.PortRange
@@ -63,6 +66,7 @@ type Config struct {
 	RawExec        rawexec.Config
 	Exec           exec.Config
 	Docker         docker.Config
+	GPU            gpu.Config
 	Network        network.Config
 	Artifact       artifact.Config
 	Template       template.Config
@@ -75,6 +79,8 @@ type Config struct {
 	GCInterval         time.Duration
 	GCMaxAllocs        int
 	GCDiskUsagePercent float64
+	// With less than MinFreeDiskMB free the node takes no new work. Default: 5% of the disk, up to 1 GiB.
+	MinFreeDiskMB int64
 
 	// StopTasksOnClose makes Run stop the tasks before it returns.
 	StopTasksOnClose bool
@@ -109,6 +115,14 @@ func (c *Config) complete() (err error) {
 
 func (c *Config) runDir() string { return filepath.Join(c.StateDir, "runs") }
 
+func (c *Config) newDrivers() map[string]drivers.Driver {
+	return map[string]drivers.Driver{
+		model.RawExecDriver: rawexec.New(c.RawExec),
+		model.ExecDriver:    exec.New(c.Exec),
+		model.DockerDriver:  docker.New(c.Docker, filepath.Join(c.StateDir, "docker"), c.Logger),
+	}
+}
+
 // describe returns what the node says of itself, but for its meta and what survey finds.
 func (c *Config) describe() (model.NodeInfo, error) {
 	info, err := fingerprint.Detect(fingerprint.Options{
@@ -118,6 +132,7 @@ func (c *Config) describe() (model.NodeInfo, error) {
 		HostNetworks:     c.HostNetworks,
 		ReservableCores:  c.ReservableCores,
 		ReservedCores:    c.ReservedCores,
+		CPUClass:         c.CPUClass,
 	})
 	if err != nil {
 		return info, err
@@ -140,6 +155,7 @@ func (c *Config) describe() (model.NodeInfo, error) {
 			c.Logger.Warn("the node does not offer a host network: none of its addresses is in it", "host_network", name)
 		}
 	}
+	info.Pressure = c.diskPressure(false)
 	info.HostVolumes = c.HostVolumes
 	for name, volume := range c.HostVolumes {
 		if _, err := os.Stat(volume.Path); err != nil {

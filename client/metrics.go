@@ -1,8 +1,12 @@
 package client
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 
+	"drover/client/gpu"
 	"drover/internal/model"
 )
 
@@ -24,6 +28,40 @@ var (
 	taskCPUMetric    = metric("task_cpu_percent", "CPU that a task uses, as a share of one core.", taskLabels...)
 	taskMemoryMetric = metric("task_memory_rss_bytes", "Resident memory of a task's processes.", taskLabels...)
 )
+
+var (
+	gpuHealthyMetric = metric("gpu_healthy", "1 while a GPU is offered, and 0 while it is withdrawn.", "gpu", "model")
+	gpuMetrics       = newGPUGauges("gpu_", nil)
+	taskGPUMetrics   = newGPUGauges("task_gpu_", taskLabels)
+)
+
+// gpuGauges has a gauge for each measure of a GPU's use.
+type gpuGauges map[gpu.Measure]*prometheus.Desc
+
+func newGPUGauges(prefix string, labels []string) gpuGauges {
+	labels = slices.Concat(labels, []string{"gpu", "model"})
+	return gpuGauges{
+		gpu.Utilization: metric(prefix+"utilization_percent", "Share of the time that a GPU ran a kernel.", labels...),
+		gpu.MemoryUsed:  metric(prefix+"memory_used_bytes", "A GPU's memory in use.", labels...),
+		gpu.MemoryTotal: metric(prefix+"memory_total_bytes", "All of a GPU's memory.", labels...),
+		gpu.Power:       metric(prefix+"power_watts", "Power that a GPU's card draws.", labels...),
+		gpu.PowerLimit:  metric(prefix+"power_limit_watts", "Power that a GPU's card may draw.", labels...),
+		gpu.Temperature: metric(prefix+"temperature_celsius", "Temperature of a GPU's card.", labels...),
+	}
+}
+
+// and returns more, and then g's own.
+func (g gpuGauges) and(more ...*prometheus.Desc) []*prometheus.Desc {
+	return slices.AppendSeq(more, maps.Values(g))
+}
+
+func (g gpuGauges) set(set setGauge, readings gpu.Readings, labels ...string) {
+	for _, r := range readings {
+		for measure, value := range r.Values {
+			set(g[measure], value, slices.Concat(labels, []string{r.ID, r.Model})...)
+		}
+	}
+}
 
 // gauges is a collector of values that are read when they are scraped.
 type gauges struct {
@@ -53,23 +91,27 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 
 // NodeMetrics returns the collector of the node's own metrics.
 func (c *Client) NodeMetrics() prometheus.Collector {
-	return gauges{read: c.readNodeMetrics, descs: []*prometheus.Desc{
+	return gauges{read: c.readNodeMetrics, descs: gpuMetrics.and(
 		hostCPUMetric, hostMemoryMetric, hostDiskMetric, uptimeMetric, connectedMetric, allocationsMetric, capacityMetric, allocatedMetric,
-	}}
+		gpuHealthyMetric,
+	)}
 }
 
 // AllocMetrics returns the collector of each running task's metrics. Their
 // labels name tenants' namespaces and jobs.
 func (c *Client) AllocMetrics() prometheus.Collector {
-	return gauges{read: c.readAllocMetrics, descs: []*prometheus.Desc{taskCPUMetric, taskMemoryMetric}}
+	return gauges{read: c.readAllocMetrics, descs: taskGPUMetrics.and(taskCPUMetric, taskMemoryMetric)}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 func (c *Client) readNodeMetrics(set setGauge) error {
-	connected := 0.0
-	if c.Connected() {
-		connected = 1
-	}
-	set(connectedMetric, connected)
+	set(connectedMetric, oneIf(c.Connected()))
 
 	counts := map[model.AllocStatus]float64{model.AllocPending: 0, model.AllocRunning: 0, model.AllocComplete: 0, model.AllocFailed: 0}
 	var allocated model.Resources
@@ -86,7 +128,12 @@ func (c *Client) readNodeMetrics(set setGauge) error {
 		set(desc, float64(amount.CPU), "cpu_mhz")
 		set(desc, float64(amount.MemoryMB), "memory_mb")
 		set(desc, float64(amount.DiskMB), "disk_mb")
+		set(desc, float64(amount.GPUs), "gpus")
 	}
+	for _, offered := range c.self.facts().GPUs {
+		set(gpuHealthyMetric, oneIf(offered.Fault == ""), offered.ID, offered.Model)
+	}
+	gpuMetrics.set(set, c.gpus.Read())
 
 	host, err := c.sampler.Read()
 	if err != nil {
@@ -102,6 +149,7 @@ func (c *Client) readNodeMetrics(set setGauge) error {
 }
 
 func (c *Client) readAllocMetrics(set setGauge) error {
+	gpus := c.gpus.Read()
 	for _, alloc := range c.allocs.list() {
 		tasks, err := alloc.Usage()
 		if err != nil {
@@ -112,6 +160,7 @@ func (c *Client) readAllocMetrics(set setGauge) error {
 			labels := []string{view.Namespace, view.Job.ID, view.Job.Groups[0].Name, task.Task, alloc.ID().String()}
 			set(taskCPUMetric, task.User+task.System, labels...)
 			set(taskMemoryMetric, float64(task.RSS), labels...)
+			taskGPUMetrics.set(set, gpus.Of(task.GPUs), labels...)
 		}
 	}
 	return nil

@@ -20,7 +20,7 @@ func allocStatus() *cli.Command {
 		name:      "status",
 		args:      "ALLOCATION",
 		usage:     "Show an allocation, with its tasks' resources and events",
-		flags:     formatFlags(boolFlag("short", "show one line for each task"), boolFlag("stats", "show each task's use of memory and CPU"), verboseFlag()),
+		flags:     formatFlags(boolFlag("short", "show one line for each task"), boolFlag("stats", "show each task's use of memory, CPU and GPUs"), verboseFlag()),
 		conflicts: []string{"stats: short json t"},
 		run:       func(c *call) error { return c.showAlloc(c.arg(0)) },
 	}.command()
@@ -177,6 +177,7 @@ func (c *call) printTaskResources(alloc *api.Allocation, name string, usage *api
 	c.printMeasured(cpuStats.Measured, map[string]string{
 		"Percent": percent(cpuStats.Percent), "System Mode": percent(cpuStats.SystemMode), "User Mode": percent(cpuStats.UserMode),
 	})
+	c.printGPUStats(usage.DeviceStats)
 }
 
 func percent(n float64) string { return fmt.Sprintf("%.2f%%", n) }

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"drover/command/printer"
+	"drover/internal/model"
 	"drover/internal/wire/rest"
 )
 
@@ -157,7 +158,12 @@ func (c *call) nodeTable(nodes []*rest.NodeStub, running map[string]int) {
 	})
 	columns(c.Bool("os"), "OS", func(n *rest.NodeStub) row { return row{n.Attributes["os.name"]} })
 	columns(c.Bool("verbose"), "Address|Version", func(n *rest.NodeStub) row { return row{n.Address, n.Version} })
-	columns(true, "Drain|Eligibility|Status", func(n *rest.NodeStub) row { return row{n.Drain, n.SchedulingEligibility, n.Status} })
+	columns(true, "Drain|Eligibility|Status", func(n *rest.NodeStub) row {
+		if n.StatusDescription != "" {
+			return row{n.Drain, n.SchedulingEligibility, n.Status + " (disk pressure)"}
+		}
+		return row{n.Drain, n.SchedulingEligibility, n.Status}
+	})
 	columns(c.Bool("allocs"), "Running Allocs", func(n *rest.NodeStub) row { return row{running[n.ID]} })
 	c.out.Table(strings.Join(header, "|"), rows)
 }
@@ -194,6 +200,7 @@ func (c *call) showNode(id string) error {
 		c.out.Table("Time|Subsystem|Message", events)
 	}
 	c.printAllocated(&node, allocs)
+	c.printGPUs(value(node.NodeResources).Devices, allocs)
 	c.printHostUsage(&node)
 	stubs := make([]*api.AllocationListStub, len(allocs))
 	for i, alloc := range allocs {
@@ -226,7 +233,7 @@ func (c *call) printNode(node *rest.Node) {
 			drivers = append(drivers, name+" (unhealthy)")
 		}
 	}
-	c.out.Pairs([]row{
+	pairs := []row{
 		{"ID", node.ID},
 		{"Name", nodeName(node.Name, node.Simulated)},
 		{"Node Pool", node.NodePool},
@@ -236,7 +243,14 @@ func (c *call) printNode(node *rest.Node) {
 		{"Eligibility", node.SchedulingEligibility},
 		{"Status", node.Status},
 		{"Driver Status", strings.Join(drivers, ",")},
-	})
+	}
+	if node.StatusDescription != "" {
+		pairs = append(pairs, row{"Status Description", node.StatusDescription})
+	}
+	if problem := node.Attributes[model.GPUProblemAttribute]; problem != "" {
+		pairs = append(pairs, row{"GPU Problem", problem})
+	}
+	c.out.Pairs(pairs)
 }
 
 func (c *call) printAllocated(node *rest.Node, allocs []*api.Allocation) {
@@ -282,6 +296,7 @@ func (c *call) printHostUsage(node *rest.Node) {
 		humanize.IBytes(disk.Used) + "/" + humanize.IBytes(disk.Size),
 		time.Duration(host.Uptime) * time.Second,
 	}})
+	c.printGPUStats(host.DeviceStats)
 	if !c.Bool("stats") {
 		return
 	}
@@ -301,6 +316,7 @@ func (c *call) printNodeDetails(node *rest.Node) {
 		driver := node.Drivers[name]
 		return row{name, driver.Detected, driver.Healthy, driver.HealthDescription}
 	}))
+	c.printGPUAttributes(value(node.NodeResources).Devices)
 	c.out.Heading("Attributes")
 	c.out.Map(node.Attributes)
 	c.out.Heading("Meta")

@@ -48,21 +48,21 @@ func operatorSimulate() *cli.Command {
 			numberFlag("cores", simulate.DefaultCores, "each has `N` cores"),
 			numberFlag("cpu", simulate.DefaultCPU, "each has this many `MHZ` in all"),
 			numberFlag("memory", simulate.DefaultMemoryMB, "each has this many `MIB` of memory"),
-			numberFlag("gpus", 0, "each has `N` GPUs; only 0 for now"),
+			numberFlag("gpus", 0, "each has `N` H100 GPUs, joined by NVSwitch in eights"),
 		},
 		run: simulateNodes,
 	}.command()
 }
 
 func simulateNodes(c *call) error {
-	config := simulate.Config{Nodes: c.Int("nodes"), Cores: c.Int("cores"), CPU: int64(c.Int("cpu")), MemoryMB: int64(c.Int("memory"))}
+	config := simulate.Config{Nodes: c.Int("nodes"), Cores: c.Int("cores"), CPU: int64(c.Int("cpu")), MemoryMB: int64(c.Int("memory")), GPUs: c.Int("gpus")}
 	switch {
 	case config.Nodes < 1 || config.Nodes > simulate.MaxNodes:
 		return fmt.Errorf("-nodes must be from 1 to %d", simulate.MaxNodes)
 	case config.Cores == 0 || config.CPU == 0 || config.MemoryMB == 0:
 		return errors.New("-cores, -cpu and -memory must be more than 0")
-	case c.Int("gpus") > 0:
-		return errors.New("-gpus above 0 is not supported yet: Drover does not schedule GPUs")
+	case config.GPUs > simulate.MaxGPUs:
+		return fmt.Errorf("-gpus must be at most %d", simulate.MaxGPUs)
 	}
 	token, err := c.newJoinToken(rest.JoinTokenRequest{Pool: c.String("pool"), Simulated: true})
 	if err != nil {

@@ -81,6 +81,7 @@ func (f *file) resolveClient(r *report) Client {
 	c.DynamicPorts = model.PortRange{First: cmp.Or(b.MinDynamicPort, 20000), Last: cmp.Or(b.MaxDynamicPort, 32000)}
 	c.EnvDenylist = slices.Concat(b.Options.EnvDenylist, b.Options.EnvBlacklist)
 	c.RawExec, c.Exec, c.Docker = f.resolveRawExec(r), f.resolveExec(r), f.resolveDocker(r)
+	c.GPU = f.resolveGPU(r)
 	c.ReservableCores, c.ReservedCores = b.Reservable, b.ReservedBlock.Cores
 	c.HostVolumes, c.HostNetworks = b.hostVolumes(r), b.hostNetworks(r)
 	c.Network, c.Artifact, c.Template = b.network(r), b.ArtifactBlock.resolve(r), b.TemplateBlock.resolve(r)

@@ -8,6 +8,7 @@ import (
 
 	"drover/client/artifact"
 	"drover/client/fingerprint"
+	"drover/client/gpu"
 	"drover/client/network"
 	"drover/client/template"
 	"drover/drivers/docker"
@@ -137,6 +138,7 @@ type Client struct {
 
 	NetworkInterface string          `hcl:"network_interface"`
 	Total            model.Resources // overrides what is detected, in each dimension that is not zero
+	CPUClass         string          `hcl:"cpu_class"`
 	Reserved         model.Resources
 	ReservedPorts    []model.PortRange
 	DynamicPorts     model.PortRange
@@ -145,6 +147,7 @@ type Client struct {
 	GCInterval           time.Duration `hcl:"gc_interval"`
 	GCMaxAllocs          int           `hcl:"gc_max_allocs"`
 	GCDiskUsageThreshold float64       `hcl:"gc_disk_usage_threshold"` // percent
+	MinFreeDiskMB        uint32        `hcl:"min_free_disk_mb"`
 
 	EnvDenylist       []string // variables of the agent's that tasks do not inherit
 	DisableRemoteExec bool     `hcl:"disable_remote_exec"`
@@ -153,6 +156,7 @@ type Client struct {
 	RawExec rawexec.Config
 	Exec    exec.Config
 	Docker  docker.Config
+	GPU     gpu.Config
 
 	ReservableCores []uint16 // nil: all
 	ReservedCores   []uint16

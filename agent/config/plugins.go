@@ -21,11 +21,17 @@ type plugins struct {
 	RawExec *plugin[rawExecConfig] `hcl:"raw_exec"`
 	Exec    *plugin[execConfig]    `hcl:"exec"`
 	Docker  *plugin[dockerConfig]  `hcl:"docker"`
+	// Nomad's NVIDIA plugin has had two names.
+	Nvidia    *plugin[nvidiaConfig] `hcl:"nomad-device-nvidia"`
+	NvidiaGPU *plugin[nvidiaConfig] `hcl:"nvidia-gpu"`
 }
 
 // or fills in the blocks that p lacks.
 func (p plugins) or(earlier plugins) plugins {
-	return plugins{cmp.Or(p.RawExec, earlier.RawExec), cmp.Or(p.Exec, earlier.Exec), cmp.Or(p.Docker, earlier.Docker)}
+	return plugins{
+		cmp.Or(p.RawExec, earlier.RawExec), cmp.Or(p.Exec, earlier.Exec), cmp.Or(p.Docker, earlier.Docker),
+		cmp.Or(p.Nvidia, earlier.Nvidia), cmp.Or(p.NvidiaGPU, earlier.NvidiaGPU),
+	}
 }
 
 type plugin[T any] struct {

@@ -33,6 +33,7 @@ type Options struct {
 	HostNetworks     map[string]HostNetwork
 	ReservableCores  []uint16 // nil: all that the agent may use
 	ReservedCores    []uint16 // for the host
+	CPUClass         string   // empty: by the hardware
 }
 
 // Detect returns the node's Name, Address, Version, Attributes, Cores, Total, NUMA and HostNetworks.
@@ -42,7 +43,7 @@ func Detect(options Options) (model.NodeInfo, error) {
 		Total:      options.Total,
 		Attributes: map[string]string{"drover.version": version.Number, "nomad.version": version.Nomad},
 	}
-	for _, step := range []func(*model.NodeInfo, Options) error{system, processor, cores, memory, storage, network, hostNetworks} {
+	for _, step := range []func(*model.NodeInfo, Options) error{system, processor, cores, memory, hardware, storage, network, hostNetworks} {
 		if err := step(&node, options); err != nil {
 			return node, err
 		}

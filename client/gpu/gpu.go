@@ -68,9 +68,12 @@ type Report struct {
 
 // Describe records the report in info, whose maps it replaces rather than changes.
 func (r Report) Describe(info *model.NodeInfo) {
-	info.GPUs, info.Total.GPUs, info.GPUProblem = r.GPUs, int64(len(r.GPUs)), r.Problem
+	info.GPUs, info.Total.GPUs = r.GPUs, int64(len(r.GPUs))
 	info.Attributes = maps.Clone(info.Attributes)
 	maps.DeleteFunc(info.Attributes, func(name, _ string) bool { return strings.HasPrefix(name, "gpu.") })
+	if r.Problem != "" {
+		info.Attributes[model.GPUProblemAttribute] = r.Problem
+	}
 	if len(r.GPUs) == 0 {
 		return
 	}

@@ -23,6 +23,8 @@ const (
 	longestWait = 500 * time.Millisecond
 )
 
+var errNoCgo = errors.New("this binary has no GPU support: it was built without cgo")
+
 // Monitor keeps what is known of the node's GPUs.
 type Monitor struct {
 	config  Config
@@ -223,6 +225,19 @@ func (m *Monitor) Report(held []string) (r Report) {
 	}
 	r.Problem = strings.Join(problems, "; ")
 	return r
+}
+
+// Absence says why a report has neither GPUs nor a Problem.
+func (m *Monitor) Absence() string {
+	switch {
+	case m.config.Disabled:
+		return "the configuration switches GPUs off"
+	case len(m.config.Ignored) > 0:
+		return "there is no NVIDIA GPU besides those in ignored_gpu_ids"
+	case !supported:
+		return errNoCgo.Error()
+	}
+	return "there is no NVIDIA GPU on the PCI bus"
 }
 
 // Restore accepts the faults that a GPU's card has had so far. A further one withdraws it again.

@@ -11,8 +11,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
-// Supported reports whether this build can use GPUs.
-const Supported = true
+const supported = true
 
 // newestCall is the latest addition to NVML that is used here. To call one that the
 // library lacks would end the process.

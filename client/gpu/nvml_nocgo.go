@@ -2,21 +2,15 @@
 
 package gpu
 
-import (
-	"errors"
-	"time"
-)
+import "time"
 
-// Supported reports whether this build can use GPUs.
-const Supported = false
+const supported = false
 
 type noNVML struct{}
 
 func newNVML(host) library { return noNVML{} }
 
-func (noNVML) scan() ([]card, error) {
-	return nil, errors.New("this binary has no GPU support: it was built without cgo")
-}
+func (noNVML) scan() ([]card, error) { return nil, errNoCgo }
 
 func (noNVML) awaitXID(timeout time.Duration) (string, uint64) {
 	time.Sleep(timeout)

@@ -1,10 +1,9 @@
 package gpu
 
 import (
+	"maps"
 	"slices"
 	"time"
-
-	"github.com/hashicorp/nomad/api"
 )
 
 // Measure is something that a GPU reports of its use.
@@ -50,37 +49,51 @@ func (all Readings) Of(ids []string) Readings {
 	return slices.DeleteFunc(slices.Clone(all), func(r Reading) bool { return !slices.Contains(ids, r.ID) })
 }
 
-// DeviceStats returns the readings as the API has them, by model.
-func (all Readings) DeviceStats() (groups []*api.DeviceGroupStats) {
+// DeviceGroup is the use of the GPUs of one model, in the shape that the API has.
+type DeviceGroup struct {
+	Vendor, Type, Name string
+	InstanceStats      map[string]deviceStats
+}
+
+type deviceStats struct {
+	Summary   statValue
+	Stats     struct{ Attributes map[string]statValue }
+	Timestamp time.Time
+}
+
+type statValue struct {
+	Value *int64 `json:"IntNumeratorVal,omitempty"`
+	OutOf *int64 `json:"IntDenominatorVal,omitempty"`
+	Unit  string
+}
+
+// DeviceStats gathers the readings by model.
+func (all Readings) DeviceStats() (groups []DeviceGroup) {
 	for _, r := range all {
-		i := slices.IndexFunc(groups, func(g *api.DeviceGroupStats) bool { return g.Name == r.Model })
+		i := slices.IndexFunc(groups, func(g DeviceGroup) bool { return g.Name == r.Model })
 		if i < 0 {
 			i = len(groups)
-			groups = append(groups, &api.DeviceGroupStats{Vendor: "nvidia", Type: "gpu", Name: r.Model, InstanceStats: map[string]*api.DeviceStats{}})
+			groups = append(groups, DeviceGroup{Vendor: "nvidia", Type: "gpu", Name: r.Model, InstanceStats: map[string]deviceStats{}})
 		}
 		groups[i].InstanceStats[r.ID] = r.deviceStats()
 	}
 	return groups
 }
 
-func (r Reading) deviceStats() *api.DeviceStats {
+func (r Reading) deviceStats() deviceStats {
 	whole := func(measure Measure, per float64) *int64 {
 		if value, known := r.Values[measure]; known {
 			return new(int64(value / per))
 		}
 		return nil
 	}
-	memory := &api.StatValue{IntNumeratorVal: whole(MemoryUsed, 1<<20), IntDenominatorVal: whole(MemoryTotal, 1<<20), Unit: "MiB"}
-	values := map[string]*api.StatValue{}
-	for name, value := range map[string]*api.StatValue{
-		"Memory state":    memory,
-		"GPU utilization": {IntNumeratorVal: whole(Utilization, 1), Unit: "%"},
-		"Power usage":     {IntNumeratorVal: whole(Power, 1), IntDenominatorVal: whole(PowerLimit, 1), Unit: "W"},
-		"Temperature":     {IntNumeratorVal: whole(Temperature, 1), Unit: "C"},
-	} {
-		if value.IntNumeratorVal != nil {
-			values[name] = value
-		}
+	stats := deviceStats{Summary: statValue{whole(MemoryUsed, 1<<20), whole(MemoryTotal, 1<<20), "MiB"}, Timestamp: r.Time}
+	stats.Stats.Attributes = map[string]statValue{
+		"Memory state":    stats.Summary,
+		"GPU utilization": {whole(Utilization, 1), nil, "%"},
+		"Power usage":     {whole(Power, 1), whole(PowerLimit, 1), "W"},
+		"Temperature":     {whole(Temperature, 1), nil, "C"},
 	}
-	return &api.DeviceStats{Summary: memory, Stats: &api.StatObject{Attributes: values}, Timestamp: r.Time}
+	maps.DeleteFunc(stats.Stats.Attributes, func(_ string, v statValue) bool { return v.Value == nil })
+	return stats
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 
+	"drover/client/gpu"
 	"drover/client/hoststats"
 	"drover/client/runner"
 	"drover/drivers"
@@ -39,14 +40,15 @@ type Meta struct {
 type api struct {
 	node    Node
 	sampler *hoststats.Sampler
+	gpus    *gpu.Monitor
 }
 
 // handler writes nothing if it returns an error.
 type handler func(http.ResponseWriter, *http.Request) error
 
 // Handler returns the API of node.
-func Handler(node Node, sampler *hoststats.Sampler) http.Handler {
-	a := &api{node, sampler}
+func Handler(node Node, sampler *hoststats.Sampler, gpus *gpu.Monitor) http.Handler {
+	a := &api{node, sampler, gpus}
 	read, write := []string{"GET"}, []string{"PUT", "POST"}
 	mux := http.NewServeMux()
 	for _, route := range []struct {
@@ -69,6 +71,7 @@ func Handler(node Node, sampler *hoststats.Sampler) http.Handler {
 		{write, "allocation/{alloc}/signal", a.onAlloc(signal)},
 		{append(read, write...), "allocation/{alloc}/gc", a.onAlloc(a.collect)},
 		{append(read, write...), "gc", func(w http.ResponseWriter, r *http.Request) error { return a.collect(w, r, nil) }},
+		{write, "gpu/{gpu}/restore", a.restoreGPU},
 		{read, "metadata", a.readMeta},
 		{write, "metadata", a.applyMeta},
 	} {
@@ -176,6 +179,10 @@ func signal(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
 
 func (a *api) collect(w http.ResponseWriter, _ *http.Request, alloc *runner.Alloc) error {
 	return respond(w, struct{}{}, a.node.Collect(alloc))
+}
+
+func (a *api) restoreGPU(w http.ResponseWriter, r *http.Request) error {
+	return respond(w, struct{}{}, a.gpus.Restore(r.PathValue("gpu")))
 }
 
 func (a *api) readMeta(w http.ResponseWriter, _ *http.Request) error {

@@ -4,8 +4,15 @@ import (
 	"net/http"
 	"time"
 
+	"drover/client/gpu"
+	"drover/client/hoststats"
 	"drover/client/runner"
 )
+
+type hostUsage struct {
+	hoststats.Stats
+	DeviceStats []gpu.DeviceGroup
+}
 
 type allocUsage struct {
 	ResourceUsage resourceUsage
@@ -21,6 +28,7 @@ type taskUsage struct {
 type resourceUsage struct {
 	MemoryStats memoryStats
 	CPUStats    cpuStats `json:"CpuStats"`
+	DeviceStats []gpu.DeviceGroup
 }
 
 type memoryStats struct {
@@ -36,7 +44,7 @@ type cpuStats struct {
 
 func (a *api) hostStats(w http.ResponseWriter, _ *http.Request) error {
 	stats, err := a.sampler.Read()
-	return respond(w, stats, err)
+	return respond(w, hostUsage{stats, a.gpus.Read().DeviceStats()}, err)
 }
 
 func (a *api) allocStats(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
@@ -53,6 +61,7 @@ func (a *api) allocStats(w http.ResponseWriter, r *http.Request, alloc *runner.A
 		if only == "" || only == task.Task {
 			out.Tasks[task.Task] = taskUsage{a.describe(task), out.Timestamp}
 			sum.RSS, sum.User, sum.System = sum.RSS+task.RSS, sum.User+task.User, sum.System+task.System
+			sum.GPUs = append(sum.GPUs, task.GPUs...)
 		}
 	}
 	out.ResourceUsage = a.describe(sum)
@@ -64,5 +73,6 @@ func (a *api) describe(usage runner.Usage) resourceUsage {
 	return resourceUsage{
 		memoryStats{usage.RSS, []string{"RSS"}},
 		cpuStats{usage.User, usage.System, percent, percent / 100 * a.sampler.MHzPerCore, []string{"System Mode", "User Mode", "Percent"}},
+		a.gpus.Read().Of(usage.GPUs).DeviceStats(),
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"drover/client/allocdir"
 	"drover/client/artifact"
 	"drover/client/checks"
+	"drover/client/gpu"
 	"drover/client/localstate"
 	"drover/client/network"
 	"drover/client/taskapi"
@@ -50,6 +51,7 @@ type Host struct {
 	API       *taskapi.API
 	Templates template.Config
 	Networks  *network.Manager
+	GPUs      *gpu.Monitor
 	Artifacts *artifact.Fetcher
 	// Find returns another of the node's allocations, or nil.
 	Find func(model.ID) *Alloc

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"drover/client/gpu"
 	"drover/client/taskenv"
 	"drover/drivers"
 	"drover/internal/model"
@@ -22,7 +23,8 @@ type launch struct {
 	resuming bool
 
 	given map[string]string // variables for its environment
-	out   drivers.Task      // what the steps have for the driver
+	grant gpu.Grant
+	out   drivers.Task // what the steps have for the driver
 }
 
 // step is a part of a launch. It does nothing for a task that does not use it.
@@ -33,7 +35,7 @@ func (l *launch) steps() []step {
 		return []step{l.joinNetwork, l.serveAPI, l.deliverIdentities, l.watchTemplates}
 	}
 	return []step{
-		l.buildFolders, l.inheritDisk, l.joinNetwork, l.mountVolumes, l.mountSecrets, l.serveAPI,
+		l.buildFolders, l.inheritDisk, l.joinNetwork, l.mountVolumes, l.grantGPUs, l.mountSecrets, l.serveAPI,
 		l.deliverIdentities, l.writePayload, l.fetchArtifacts, l.watchTemplates, l.awaitTemplates,
 	}
 }
@@ -56,7 +58,8 @@ func (a *Alloc) placement() taskenv.Placement {
 	r := &a.record
 	return taskenv.Placement{
 		Node: a.host.Facts(), Inherited: a.host.Inherited,
-		ID: r.ID, Namespace: r.Namespace, Job: r.Job, Index: r.Index, Ports: r.Ports, Hardware: r.Hardware, Dir: a.Dir(), Address: r.Address,
+		ID: r.ID, Namespace: r.Namespace, Job: r.Job, Index: r.Index, Ports: r.Ports, Dir: a.Dir(), Address: r.Address,
+		Hardware: r.Hardware, Gang: r.Gang,
 	}
 }
 
@@ -137,6 +140,7 @@ func (l *launch) start() (drivers.Run, error) {
 	}
 	p, env, out := l.place, l.env(), l.out
 	out.Spec, out.Alloc, out.Namespace, out.Job, out.Node = l.spec, p.ID, p.Namespace, p.Job, p.Node
+	l.extendPaths(env.Vars)
 	out.Expand, out.Env = env.Expand, env.Vars
 	out.Dir, out.OwnDirs, out.SharedDir, out.LogDir = p.Dir.Task(l.name), p.Dir.Owned(l.name), p.Dir.Shared(), p.Dir.Logs()
 	out.StateDir = l.alloc.stateDir(l.spec)

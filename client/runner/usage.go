@@ -13,6 +13,7 @@ type Usage struct {
 	RSS  uint64 // bytes
 	// Percent of one core, since the reading before.
 	User, System float64
+	GPUs         []string // those that it holds
 }
 
 // meter turns CPU times into rates.
@@ -47,7 +48,8 @@ func (a *Alloc) Usage() ([]Usage, error) {
 			return nil, err
 		}
 		t.meter.read(usage, model.Now())
-		all = append(all, Usage{t.State.Name, usage.RSS, t.meter.user, t.meter.system})
+		_, gpus := a.record.Hardware.Of(a.record.Group(), t.State.Name)
+		all = append(all, Usage{t.State.Name, usage.RSS, t.meter.user, t.meter.system, gpus})
 	}
 	return all, nil
 }

@@ -30,6 +30,7 @@ type Config struct {
 	Cores    int
 	CPU      int64 // MHz
 	MemoryMB int64
+	GPUs     int
 
 	Logger *slog.Logger
 	// OnReady is called once, when every node has been welcomed.
@@ -63,6 +64,9 @@ func Run(ctx context.Context, config Config) error {
 	}
 	if config.Cores > maxCores {
 		return fmt.Errorf("a node can have at most %d cores, not %d", maxCores, config.Cores)
+	}
+	if config.GPUs < 0 || config.GPUs > MaxGPUs {
+		return fmt.Errorf("a node can have from 0 to %d GPUs, not %d", MaxGPUs, config.GPUs)
 	}
 	sim := &simulator{config: config, ctx: ctx, log: cmp.Or(config.Logger, slog.Default())}
 	sim.unwelcomed.Store(int64(config.Nodes))
@@ -138,10 +142,6 @@ func (s *simulator) shape() model.NodeInfo {
 	cores := cmp.Or(s.config.Cores, DefaultCores)
 	total := model.Resources{CPU: cmp.Or(s.config.CPU, DefaultCPU), MemoryMB: cmp.Or(s.config.MemoryMB, DefaultMemoryMB), DiskMB: diskMB}
 	total.Cores = int64(cores)
-	cpus := make([]uint16, cores)
-	for i := range cpus {
-		cpus[i] = uint16(i)
-	}
 	info := model.NodeInfo{
 		Datacenter: "dc1",
 		Version:    version.Number,
@@ -164,7 +164,6 @@ func (s *simulator) shape() model.NodeInfo {
 		Drivers:      map[string]model.Driver{},
 		Cores:        cores,
 		Total:        total,
-		NUMA:         [][]uint16{cpus},
 		NetworkModes: []string{model.BridgeMode, model.NoneMode},
 		DynamicPorts: model.PortRange{First: 20000, Last: 32000},
 	}
@@ -172,6 +171,7 @@ func (s *simulator) shape() model.NodeInfo {
 		info.Drivers[name] = model.Driver{Healthy: true, Description: "Simulated"}
 		info.Attributes["driver."+name] = "1"
 	}
+	equip(&info, s.config.GPUs)
 	return info
 }
 
@@ -179,6 +179,7 @@ func (s *simulator) shape() model.NodeInfo {
 func describe(info model.NodeInfo, i int) *model.NodeInfo {
 	info.Name = fmt.Sprintf("sim-%04d", i)
 	info.Address = fmt.Sprintf("127.%d.%d.%d", 1+i>>16, i>>8&0xff, i&0xff)
+	info.GPUs = numberGPUs(info.GPUs, i)
 	info.Attributes = maps.Clone(info.Attributes)
 	info.Attributes["unique.hostname"] = info.Name
 	info.Attributes["unique.network.ip-address"] = info.Address

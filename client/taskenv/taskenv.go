@@ -54,6 +54,7 @@ type Placement struct {
 	Index     int
 	Ports     []uint16
 	Hardware  *model.Hardware
+	Gang      *model.Gang
 	Dir       allocdir.Dir
 	// Address is the allocation's own, if its network gives it one.
 	Address string
@@ -91,6 +92,8 @@ func Build(p Placement, task *model.Task, given map[string]string) Env {
 	env.setRuntime(p, task)
 	env.setFolders(p, task.Name)
 	env.setPorts(p, task)
+	env.setGPUs(p, task)
+	env.setGang(p.Gang)
 	maps.Copy(env.Vars, given)
 
 	meta := env.resolve(task.Meta, env.Lookup)
@@ -218,7 +221,7 @@ func (e Env) Lookup(name string) (string, bool) {
 	if value, found := e.node.Lookup(name); found {
 		return value, true
 	}
-	if strings.HasPrefix(name, "NOMAD_") { // elsewhere a dash is the shell's ${NAME-default}
+	if strings.HasPrefix(name, "NOMAD_") || strings.HasPrefix(name, "DROVER_GANG_PORT_") { // elsewhere a dash is the shell's ${NAME-default}
 		name = variableName(name)
 	}
 	value, found := e.Vars[name]

@@ -1,12 +1,19 @@
 package model
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // WholeGPU is the Share of a card that is not divided.
 const WholeGPU = 1000
 
 // PCIAttribute is the attribute of a GPU that holds its card's address.
 const PCIAttribute = "pci_bus_id"
+
+// GPUProblemAttribute is the attribute of a node that says why cards of its machine
+// are not offered, or are not being watched.
+const GPUProblemAttribute = "gpu.problem"
 
 // What goes into the score of a link: the path over PCIe, and each NVLink.
 const (
@@ -88,4 +95,40 @@ type Gang struct {
 	// The member of rank 0 is at this address, with these ports for its group's labels.
 	Address string
 	Ports   map[string]uint16
+}
+
+// GPUNews says in sentences how a node's GPUs have changed.
+func GPUNews(was, now *NodeInfo) (news []string) {
+	find := func(gpus []GPU, id string) int {
+		return slices.IndexFunc(gpus, func(gpu GPU) bool { return gpu.ID == id })
+	}
+	if problem := now.Attributes[GPUProblemAttribute]; problem != "" && problem != was.Attributes[GPUProblemAttribute] {
+		news = append(news, "GPU detection: "+problem)
+	}
+	added := 0
+	for _, gpu := range now.GPUs {
+		var fault string
+		if i := find(was.GPUs, gpu.ID); i >= 0 {
+			fault = was.GPUs[i].Fault
+		} else {
+			added++
+		}
+		if gpu.Fault != fault && gpu.Fault != "" {
+			news = append(news, "GPU "+gpu.ID+" withdrawn: "+gpu.Fault)
+		} else if gpu.Fault != fault {
+			news = append(news, "GPU "+gpu.ID+" is back in service")
+		}
+	}
+	if gone := len(was.GPUs) + added - len(now.GPUs); added+gone > 0 {
+		news = append(news, fmt.Sprintf("GPUs changed: %d new, %d gone", added, gone))
+	}
+	return news
+}
+
+// PressureNews says in a sentence what a node's Pressure has become.
+func PressureNews(pressure string) string {
+	if pressure == "" {
+		return "Node takes new work again: its disk has recovered"
+	}
+	return "Node takes no new work: " + pressure
 }

@@ -31,8 +31,6 @@ type NodeInfo struct {
 	// NUMA lists the logical CPUs that tasks may reserve, by NUMA node.
 	NUMA [][]uint16 `codec:",omitempty"`
 	GPUs []GPU      `codec:",omitempty"`
-	// GPUProblem is why cards of the machine are not in GPUs, or are not being watched.
-	GPUProblem string `codec:",omitempty"`
 	// Pressure is why the node asks for no new work for now, or is empty.
 	Pressure string `codec:",omitempty"`
 }

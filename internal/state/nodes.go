@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"drover/internal/model"
@@ -47,9 +48,22 @@ func (c *RegisterNode) apply(db *db) error {
 	if now.Status != model.NodeReady {
 		now.Status, now.StatusTime = model.NodeReady, db.Time
 	}
-	now.Info = c.Info
+	now = db.withInfo(now, c.Info)
 	db.putNode(was, now)
 	return nil
+}
+
+// withInfo gives a copy of a node its new description, with an event for each change in its health.
+func (db *db) withInfo(node *model.Node, info *model.NodeInfo) *model.Node {
+	was := cmp.Or(node.Info, &model.NodeInfo{GPUs: info.GPUs})
+	for _, news := range model.GPUNews(was, info) {
+		node = db.withEvent(node, "GPU", news)
+	}
+	if was.Pressure != info.Pressure {
+		node = db.withEvent(node, "Storage", model.PressureNews(info.Pressure))
+	}
+	node.Info = info
+	return node
 }
 
 // SilenceNodes records that nodes have missed their heartbeats.

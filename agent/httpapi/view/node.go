@@ -24,7 +24,7 @@ func (v *View) Node(n *model.Node) *rest.Node {
 		NodeResources: nodeResources(info), ReservedResources: reservedResources(info),
 		Resources: resources(info.Total), Reserved: resources(info.Reserved),
 		HostVolumes: hostVolumes(info), HostNetworks: hostNetworks(info),
-		Status: string(n.Status), StatusUpdatedAt: int64(n.StatusTime) / int64(time.Second),
+		Status: string(n.Status), StatusDescription: statusDescription(info), StatusUpdatedAt: int64(n.StatusTime) / int64(time.Second),
 		SchedulingEligibility: eligibility(n), Drain: n.Drain != nil, LastDrain: lastDrain(n.LastDrain),
 		CreateIndex: n.CreateIndex, ModifyIndex: n.ModifyIndex,
 	}
@@ -46,7 +46,8 @@ func (v *View) NodeStub(n *model.Node, withResources, withOS bool) *rest.NodeStu
 	out := api.NodeListStub{
 		ID: n.ID.String(), Name: info.Name, Address: info.Address, Datacenter: info.Datacenter, NodeClass: info.Class,
 		NodePool: v.PoolName(n.Pool), Version: info.Version, Drivers: drivers(n),
-		Status: string(n.Status), SchedulingEligibility: eligibility(n), Drain: n.Drain != nil, LastDrain: lastDrain(n.LastDrain),
+		Status: string(n.Status), StatusDescription: statusDescription(info),
+		SchedulingEligibility: eligibility(n), Drain: n.Drain != nil, LastDrain: lastDrain(n.LastDrain),
 		CreateIndex: n.CreateIndex, ModifyIndex: n.ModifyIndex,
 	}
 	if withResources {
@@ -64,6 +65,13 @@ func (v *View) JoinToken(t *nodepool.JoinToken) *rest.JoinToken {
 		ID: t.ID.String(), Pool: v.PoolName(t.Pool), UsesLeft: t.UsesLeft, Simulated: t.Simulated,
 		CreateTime: t.CreateTime.Std(), ExpirationTime: t.Expires.Std(), CreateIndex: t.CreateIndex, ModifyIndex: t.ModifyIndex,
 	}
+}
+
+func statusDescription(info *model.NodeInfo) string {
+	if info.Pressure == "" {
+		return ""
+	}
+	return model.PressureNews(info.Pressure)
 }
 
 func eligibility(n *model.Node) string {
@@ -120,6 +128,7 @@ func nodeResources(info *model.NodeInfo) *api.NodeResources {
 		Memory:         api.NodeMemoryResources{MemoryMB: info.Total.MemoryMB},
 		Disk:           api.NodeDiskResources{DiskMB: info.Total.DiskMB},
 		Networks:       networks,
+		Devices:        devices(info.GPUs),
 		MinDynamicPort: int(info.DynamicPorts.First), MaxDynamicPort: int(info.DynamicPorts.Last),
 	}
 }
