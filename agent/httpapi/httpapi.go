@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -64,6 +65,8 @@ type Handler struct {
 	upstream *http.Transport // to the leader; on a client, to its servers
 	nodes    *http.Transport
 	turns    turns
+	slots    *slots
+	budgets  budgets
 	logins   *login.Service // nil on an agent that is only a client
 }
 
@@ -71,6 +74,7 @@ type Handler struct {
 func New(config Config) *Handler {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	h := &Handler{config: config, started: time.Now(), router: newRouter(routes()), meters: newMeters(config.Registerer)}
+	h.slots = newSlots(runtime.GOMAXPROCS(0))
 	h.upstream, h.nodes = newTransport(h.dialUpstream), newTransport(h.dialNode)
 	h.nodes.DisableKeepAlives = true // a new stream costs less than an idle one for each node
 	if config.Server != nil {

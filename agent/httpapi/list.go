@@ -37,6 +37,9 @@ func (l listing[Row]) write(c *call) error {
 		return err
 	}
 	for row := range rows {
+		if err := c.pace(); err != nil {
+			return err
+		}
 		item, err := l.item(row)
 		if err != nil {
 			return err
@@ -85,8 +88,8 @@ func (l listing[Row]) filter(c *call, yield func(*Row) bool) error {
 		return err
 	}
 	for row := range l.rows {
-		if c.ctx.Err() != nil {
-			return c.abandoned()
+		if err := c.pace(); err != nil {
+			return err
 		}
 		whole, err := l.whole(row)
 		if err != nil {

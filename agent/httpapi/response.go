@@ -33,6 +33,7 @@ type nothing struct{}
 type response struct {
 	http.ResponseWriter
 	status int
+	slot   *slot // held until the first write, since a client may be slow to read
 }
 
 func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
@@ -43,6 +44,7 @@ func (w *response) WriteHeader(status int) {
 }
 
 func (w *response) Write(p []byte) (int, error) {
+	w.releaseSlot()
 	if w.status == 0 {
 		w.status = http.StatusOK
 	}

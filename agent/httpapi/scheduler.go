@@ -111,6 +111,9 @@ func explainJob(c *call, record *state.JobRecord) (*rest.JobExplanation, error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := c.takeSlot(); err != nil {
+		return nil, err
+	}
 	forecast := s.DryRun(job)
 	out := &rest.JobExplanation{
 		Namespace: c.view.NamespaceName(job.Namespace), ID: job.ID, Pool: c.view.PoolName(job.Pool), Priority: c.state.Priority(job.Namespace, job.Priority),

@@ -15,6 +15,7 @@ import (
 	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/state"
+	"drover/namespace"
 )
 
 // call is one request on its way through the API.
@@ -36,6 +37,10 @@ type call struct {
 	view   *view.View
 	caller *acl.Caller
 	now    model.Time
+
+	tenant namespace.Chain   // whose turns it takes at costly work
+	rows   int               // of a list, so far
+	paid   model.NamespaceID // whose budget of writes it has spent from
 
 	// deposed is closed once this server may no longer lead. It is nil for a call that needs no leader.
 	deposed <-chan struct{}
@@ -96,7 +101,7 @@ func (c *call) run() (err error) {
 		return err
 	}
 	if local {
-		return c.route.serve(c)
+		return c.serveInTurn()
 	}
 	return c.viaLeader(c.serveAsLeader, c.forward)
 }
@@ -105,7 +110,7 @@ func (c *call) serveAsLeader() error {
 	if err := c.refresh(); err != nil {
 		return err
 	}
-	return c.route.serve(c)
+	return c.serveInTurn()
 }
 
 // runOnClient serves an agent that has no state, and so cannot judge a token.
@@ -133,6 +138,10 @@ func (c *call) checkRegion(asked string) error {
 func (c *call) apply(tenant model.NamespaceID, command state.Command) (uint64, error) {
 	if c.params.err != nil {
 		return 0, c.params.err
+	}
+	c.w.releaseSlot()
+	if err := c.spend(c.payers(tenant, command)); err != nil {
+		return 0, err
 	}
 	index, err := c.config.Server.Apply(c.ctx, tenant, command)
 	if err != nil {

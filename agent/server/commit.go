@@ -14,6 +14,7 @@ import (
 	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/state"
+	"drover/namespace"
 )
 
 // Raft is first come, first served, so only this much is let into it at a time.
@@ -21,6 +22,20 @@ import (
 const (
 	windowEntries = 256
 	windowBytes   = 128 << 10
+)
+
+// Applying is first come, first served too. For sharedFor after two tenants have written,
+// the window also counts allocations, so that a write waits for about one large entry at most.
+const (
+	sharedFor    = 5 * time.Second
+	windowAllocs = 256
+	entryAllocs  = 4 // what an entry counts for beyond its allocations
+)
+
+// A write this small passes a full window, if its top-level subtree has no other under way.
+const (
+	smallBytes  = 16 << 10
+	smallAllocs = 32
 )
 
 // entryOverhead is about what an entry costs, in bytes, beyond its size.
@@ -42,23 +57,47 @@ type committer struct {
 	waiting fairq.Queue[*write]
 	entries int // in Raft
 	bytes   int
+	allocs  int
 	closed  bool
+
+	underWay    map[model.NamespaceID]int // writes waiting or in Raft, by top-level namespace
+	lastWriter  model.NamespaceID
+	lastWriteAt time.Time
+	sharedUntil time.Time
 }
 
 type write struct {
 	entry  []byte
+	top    model.NamespaceID // 0 for the cluster's own
+	allocs int
 	since  time.Time
 	future raft.ApplyFuture
 	done   func(index uint64, err error)
 }
 
 func newCommitter(r *raft.Raft, store *state.Store, latency prometheus.Observer) *committer {
-	return &committer{raft: r, store: store, latency: latency, sent: make(chan *write, windowEntries)}
+	return &committer{raft: r, store: store, latency: latency, sent: make(chan *write, windowEntries), underWay: map[model.NamespaceID]int{}}
+}
+
+// allocsIn returns how many allocations a command writes, of the kinds that write many.
+func allocsIn(command state.Command) (n int) {
+	switch command := command.(type) {
+	case *state.Plan:
+		n = len(command.Edits) + len(command.Evictions)
+		for i := range command.Groups {
+			n += len(command.Groups[i].Place)
+		}
+	case *state.ReportAllocs:
+		for _, report := range command.Reports {
+			n += len(report.Updates)
+		}
+	}
+	return n
 }
 
 // submit calls done once, when the command's fate is known. done must not block.
 func (c *committer) submit(tenant model.NamespaceID, command state.Command, done func(index uint64, err error)) {
-	w := &write{entry: state.Encode(command), since: time.Now(), done: done}
+	w := &write{entry: state.Encode(command), allocs: entryAllocs + allocsIn(command), since: time.Now(), done: done}
 	if len(w.entry) > maxEntry {
 		done(0, refusal.Invalid.Errorf("this write takes %d bytes, and the limit is %d", len(w.entry), maxEntry))
 		return
@@ -67,13 +106,37 @@ func (c *committer) submit(tenant model.NamespaceID, command state.Command, done
 	c.mu.Lock()
 	closed := c.closed
 	if !closed {
-		c.waiting.Push(snap.Chain(snap.Namespace(tenant)), 0, float64(entryOverhead+len(w.entry)), w)
-		c.fillWindow()
+		c.enqueue(snap.Chain(snap.Namespace(tenant)), w)
 	}
 	c.mu.Unlock()
 	if closed {
 		done(0, ErrNotLeader)
 	}
+}
+
+func (c *committer) enqueue(tenant namespace.Chain, w *write) {
+	if len(tenant) > 0 {
+		w.top = tenant[0].ID
+		writer := tenant[len(tenant)-1].ID
+		if writer != c.lastWriter && w.since.Sub(c.lastWriteAt) < sharedFor {
+			c.sharedUntil = w.since.Add(sharedFor)
+		}
+		c.lastWriter, c.lastWriteAt = writer, w.since
+	}
+	c.underWay[w.top]++
+	if c.underWay[w.top] == 1 && c.entries < windowEntries && len(w.entry) <= smallBytes && w.allocs <= smallAllocs {
+		c.send(w)
+		return
+	}
+	c.waiting.Push(tenant, 0, float64(entryOverhead+len(w.entry)), w)
+	c.fillWindow()
+}
+
+// shared reports whether several tenants have written lately.
+func (c *committer) shared() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Now().Before(c.sharedUntil)
 }
 
 func (c *committer) apply(ctx context.Context, tenant model.NamespaceID, command state.Command) (uint64, error) {
@@ -92,17 +155,22 @@ func (c *committer) apply(ctx context.Context, tenant model.NamespaceID, command
 }
 
 func (c *committer) fillWindow() {
-	for c.entries < windowEntries && c.bytes < windowBytes {
+	for c.entries < windowEntries && c.bytes < windowBytes && (c.allocs < windowAllocs || time.Now().After(c.sharedUntil)) {
 		w, ok := c.waiting.Pop()
 		if !ok {
 			return
 		}
-		c.entries++
-		c.bytes += len(w.entry)
-		state.Stamp(w.entry, model.Now())
-		w.future = c.raft.Apply(w.entry, 0)
-		c.sent <- w
+		c.send(w)
 	}
+}
+
+func (c *committer) send(w *write) {
+	c.entries++
+	c.bytes += len(w.entry)
+	c.allocs += w.allocs
+	state.Stamp(w.entry, model.Now())
+	w.future = c.raft.Apply(w.entry, 0)
+	c.sent <- w
 }
 
 // run answers writes until close, and then those that Raft still has.
@@ -112,6 +180,10 @@ func (c *committer) run() {
 		c.mu.Lock()
 		c.entries--
 		c.bytes -= len(w.entry)
+		c.allocs -= w.allocs
+		if c.underWay[w.top]--; c.underWay[w.top] == 0 {
+			delete(c.underWay, w.top)
+		}
 		c.fillWindow()
 		c.mu.Unlock()
 

@@ -60,18 +60,26 @@ type reportBatcher struct {
 type reportBatch struct {
 	command state.ReportAllocs
 	bytes   int
+	allocs  int
 	done    chan struct{}
 	err     error
 }
 
+// full keeps a batch short while tenants share the log, since each one's plans wait for it to be applied.
+func (b *reportBatch) full(shared bool) bool {
+	return b.bytes >= reportBytes || shared && b.allocs >= windowAllocs/2
+}
+
 // commit returns once the report is durable.
 func (b *reportBatcher) commit(report state.Report) error {
+	shared := b.commits.shared()
 	b.mu.Lock()
-	if len(b.batches) == 0 || b.batches[len(b.batches)-1].bytes >= reportBytes {
+	if len(b.batches) == 0 || b.batches[len(b.batches)-1].full(shared) {
 		b.batches = append(b.batches, &reportBatch{done: make(chan struct{})})
 	}
 	batch := b.batches[len(b.batches)-1]
 	batch.command.Reports = append(batch.command.Reports, report)
+	batch.allocs += len(report.Updates)
 	for i := range report.Updates {
 		batch.bytes += len(report.Updates[i].Tasks) + model.ServicesSize(report.Updates[i].Services...)
 	}
