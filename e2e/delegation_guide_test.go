@@ -46,17 +46,24 @@ func (s step) pattern() string {
 	return strings.Join(lines, `(?s:.+)`)
 }
 
-// TestDelegationGuide runs the page's commands in one shell. Those that it shows
-// refused must fail, and the rest must succeed.
 func TestDelegationGuide(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../docs/delegation.md")
 	check(t, err)
-	a := newAgent(t, "dev")
-	a.flags = strings.Fields(agentCommand.FindStringSubmatch(string(page))[1])
-	a.start().awaitConnected()
+	startGuide(t, string(page)).followGuide(string(page))
+}
 
-	steps := stepsOf(string(page))
+// startGuide starts the agent that a page tells its reader to.
+func startGuide(t *testing.T, page string) *agent {
+	a := newAgent(t, "dev")
+	a.flags = strings.Fields(agentCommand.FindStringSubmatch(page)[1])
+	a.start().awaitConnected()
+	return a
+}
+
+// followGuide runs a page's commands in one shell. Those that it shows refused must fail, and the rest must succeed.
+func (a *agent) followGuide(page string) {
+	t, steps := a.t, stepsOf(page)
 	var script strings.Builder
 	for _, s := range steps {
 		fmt.Fprintf(&script, "%s\nprintf '\\0%%d\\n' $?\n", s.command)

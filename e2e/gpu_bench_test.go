@@ -1,0 +1,57 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+	"golang.org/x/sync/errgroup"
+)
+
+// BenchmarkGPUPacking places 10,000 allocations of 1, 2, 4 and 8 GPUs on nodes of 8, and the same
+// without GPUs. A GPU is stranded if it is free on a node where another is taken.
+func BenchmarkGPUPacking(b *testing.B) {
+	const (
+		perNode, nodes = 8, 4800 // 37,500 GPUs are needed, of 38,400
+		jobs, count    = 40, 250
+	)
+	for _, withGPUs := range []bool{false, true} {
+		b.Run(fmt.Sprint("gpus=", withGPUs), func(b *testing.B) {
+			a := startFleet(b, nodes, "-gpus", fmt.Sprint(perNode))
+			gpus := map[string]int{} // of each allocation, by job
+			var all errgroup.Group
+			began := time.Now()
+			for i := range jobs {
+				id, resources := fmt.Sprint("j", i), api.Resources{CPU: new(500), MemoryMB: new(1024)}
+				if withGPUs {
+					gpus[id] = 1 << (i % 4)
+					resources.Devices = []*api.RequestedDevice{{Name: "gpu", Count: new(uint64(gpus[id]))}}
+				}
+				all.Go(func() error {
+					j := load("default", id, count, resources)
+					if err := a.send(j); err != nil {
+						return err
+					}
+					return a.follow(j)
+				})
+			}
+			check(b, all.Wait())
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(jobs*count/time.Since(began).Seconds(), "placed/s")
+
+			taken, stranded := map[string]int{}, 0
+			for _, alloc := range get[allocs](a, "/v1/allocations?task_states=false") {
+				taken[alloc.NodeID] += gpus[alloc.JobID]
+			}
+			for node, n := range taken {
+				if n > perNode {
+					b.Errorf("node %s has given out %d GPUs", node, n)
+				} else if n > 0 {
+					stranded += perNode - n
+				}
+			}
+			b.ReportMetric(float64(stranded), "stranded-GPUs")
+		})
+	}
+}

@@ -1,0 +1,3 @@
+node_pool "fleet" {
+  description = "What the three teams share"
+}
