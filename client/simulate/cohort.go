@@ -1,14 +1,19 @@
 package simulate
 
 import (
-	"slices"
+	"cmp"
+	"fmt"
+	"strconv"
 	"time"
 
 	"drover/internal/model"
 )
 
-// runForKey is the task meta that says how long a simulated task takes.
-const runForKey = "simulate_run_for"
+// The task meta that says how long a simulated task takes, and how it then exits.
+const (
+	runForKey   = "simulate_run_for"
+	exitCodeKey = "simulate_exit_code"
+)
 
 // cohort is the state of the allocations of one group that reached a node
 // together. They behave alike, so it is encoded and kept once for them all.
@@ -24,6 +29,7 @@ type cohort struct {
 type task struct {
 	name     string
 	finishes model.Time // 0: never
+	exitCode int
 	problem  string     // why it cannot start
 }
 
@@ -35,6 +41,12 @@ func newCohort(group *model.Group, now model.Time) *cohort {
 			runFor, err := time.ParseDuration(text)
 			if c.tasks[i].finishes = now.Add(max(runFor, 0)); err != nil {
 				c.tasks[i].problem = "meta." + runForKey + ": " + err.Error()
+			}
+		}
+		if text, set := t.Meta[exitCodeKey]; set {
+			code, err := strconv.ParseUint(text, 10, 8)
+			if c.tasks[i].exitCode, c.tasks[i].finishes = int(code), cmp.Or(c.tasks[i].finishes, now); err != nil {
+				c.tasks[i].problem = "meta." + exitCodeKey + ": " + err.Error()
 			}
 		}
 	}
@@ -58,11 +70,25 @@ func (c *cohort) nextFinish(now model.Time) (next model.Time) {
 	return next
 }
 
+// failsAt returns when a task first fails, which ends the others, or 0.
+func (c *cohort) failsAt() (first model.Time) {
+	for _, t := range c.tasks {
+		if t.problem != "" {
+			return c.started
+		}
+		if t.exitCode != 0 {
+			first = min(cmp.Or(first, t.finishes), t.finishes)
+		}
+	}
+	return first
+}
+
 // settle works out how things stand at now, given when the cohort was stopped, if it was.
 func (c *cohort) settle(now, stopped model.Time) {
-	failed := slices.ContainsFunc(c.tasks, func(t task) bool { return t.problem != "" })
+	failsAt := c.failsAt()
+	failed := failsAt != 0 && failsAt <= now
 	if failed {
-		stopped = c.started
+		now, stopped = failsAt, failsAt
 	}
 	states := make([]model.TaskState, len(c.tasks))
 	running := 0
@@ -92,8 +118,10 @@ func (t task) state(started, now, stopped model.Time) model.TaskState {
 		state.Phase, state.Failed, state.FinishedAt = model.TaskDead, true, started
 		state.Events[1] = model.TaskEvent{Type: model.EventSetupFailure, Time: started, Message: t.problem, FailsTask: true}
 	case t.finishes != 0 && t.finishes <= now:
-		state.Phase, state.FinishedAt = model.TaskDead, t.finishes
-		state.Events = append(state.Events, model.TaskEvent{Type: model.EventTerminated, Time: t.finishes, Message: "Exit Code: 0"})
+		state.Phase, state.Failed, state.FinishedAt = model.TaskDead, t.exitCode != 0, t.finishes
+		state.Events = append(state.Events, model.TaskEvent{
+			Type: model.EventTerminated, Time: t.finishes, Message: fmt.Sprint("Exit Code: ", t.exitCode), ExitCode: t.exitCode, FailsTask: state.Failed,
+		})
 	case stopped != 0:
 		state.Phase, state.FinishedAt = model.TaskDead, stopped
 		state.Events = append(state.Events, model.TaskEvent{Type: model.EventKilled, Time: stopped, Message: "Task successfully killed"})
