@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 
 	"drover/agent/config"
 	"drover/agent/httpapi/events"
+	"drover/agent/inspect"
 	"drover/agent/server"
 	"drover/client"
 	"drover/internal/version"
@@ -26,9 +28,10 @@ type Stopped struct{ Signal os.Signal }
 func (s Stopped) Error() string { return "stopped by signal: " + s.Signal.String() }
 
 type agent struct {
-	config  *config.Config
-	log     *slog.Logger
-	metrics *prometheus.Registry
+	config    *config.Config
+	log       *slog.Logger
+	metrics   *prometheus.Registry
+	inspector http.Handler
 
 	server *server.Server // nil unless enabled
 	events *events.Buffer
@@ -40,7 +43,8 @@ type agent struct {
 
 // Run runs an agent until ctx ends, or until it cannot go on.
 func Run(ctx context.Context, cfg *config.Config, warnings []string) error {
-	log, closeLog, err := newLogger(cfg)
+	logs := new(inspect.Logs)
+	log, closeLog, err := newLogger(cfg, logs.Handler())
 	if err != nil {
 		return err
 	}
@@ -53,6 +57,7 @@ func Run(ctx context.Context, cfg *config.Config, warnings []string) error {
 	defer signal.Stop(hangups)
 
 	a := &agent{config: cfg, log: log, metrics: prometheus.NewRegistry(), failed: make(chan error, 1)}
+	a.inspector = inspect.Agent{Name: cfg.Name, Logs: logs, Debug: cfg.EnableDebug}.Handler()
 	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	defer a.stop()
 	if err := a.start(); err != nil {

@@ -87,7 +87,7 @@ func (a *agent) clientConfig() client.Config {
 	node := client.Config{
 		StateDir: cfg.StateDir, AllocDir: cfg.AllocDir,
 		Name: a.config.Name, Datacenter: a.config.Datacenter, Class: cfg.NodeClass, Pool: cfg.NodePool, Meta: cfg.Meta,
-		Servers: cfg.Servers,
+		Servers: cfg.Servers, Inspector: a.inspector,
 
 		NetworkInterface: cfg.NetworkInterface,
 		CPUTotalMHz:      cfg.Total.CPU,

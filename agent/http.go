@@ -73,14 +73,14 @@ func (a *agent) apiConfig() httpapi.Config {
 	cfg := httpapi.Config{
 		Server: a.server, Events: a.events, ACL: a.config.ACL.Enabled, MaxJobCount: a.config.Server.JobMaxCount,
 		TokenTTL: httpapi.TTLBounds{Min: a.config.ACL.TokenMinTTL, Max: a.config.ACL.TokenMaxTTL}, AuthHosts: a.config.ACL.AuthAllowedHosts,
-		Debug: a.config.EnableDebug, Headers: a.config.ResponseHeaders, Logger: a.log,
+		Debug: a.config.EnableDebug, Inspector: a.inspector, Headers: a.config.ResponseHeaders, Logger: a.log,
 		Self: httpapi.Self{Name: a.config.Name, Region: a.config.Region, Datacenter: a.config.Datacenter, Version: version.Number},
 	}
 	if a.config.Telemetry.PrometheusMetrics {
 		cfg.Metrics, cfg.Registerer = a.metrics, a.metrics
 	}
 	if a.client != nil {
-		cfg.DialServers, cfg.Self.NodeID = a.client.DialAPI, a.client.NodeID
+		cfg.DialServers, cfg.Self.NodeID, cfg.Self.KnownServers = a.client.DialAPI, a.client.NodeID, a.client.Servers
 		cfg.Self.ClientHealth = func() error {
 			if !a.client.Connected() {
 				return errors.New("not connected to the servers")

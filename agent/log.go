@@ -9,7 +9,7 @@ import (
 	"drover/agent/config"
 )
 
-func newLogger(cfg *config.Config) (log *slog.Logger, closeFile func(), err error) {
+func newLogger(cfg *config.Config, monitors slog.Handler) (log *slog.Logger, closeFile func(), err error) {
 	out, closeFile := io.Writer(os.Stderr), func() {}
 	if cfg.LogFile != "" {
 		file, err := os.OpenFile(cfg.LogFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
@@ -20,7 +20,7 @@ func newLogger(cfg *config.Config) (log *slog.Logger, closeFile func(), err erro
 	}
 	options := &slog.HandlerOptions{Level: cfg.LogLevel}
 	if cfg.LogJSON {
-		return slog.New(slog.NewJSONHandler(out, options)), closeFile, nil
+		return slog.New(slog.NewMultiHandler(slog.NewJSONHandler(out, options), monitors)), closeFile, nil
 	}
-	return slog.New(slog.NewTextHandler(out, options)), closeFile, nil
+	return slog.New(slog.NewMultiHandler(slog.NewTextHandler(out, options), monitors)), closeFile, nil
 }

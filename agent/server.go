@@ -24,6 +24,7 @@ func (a *agent) startServer() error {
 		Consensus:      peers,
 		Workers:        cfg.NumSchedulers,
 		AllowSimulated: cfg.AllowSimulated,
+		Scheduler:      cfg.SchedulerDefaults.Stored(),
 		Heartbeat:      cfg.MinHeartbeatTTL,
 		HeartbeatGrace: cfg.HeartbeatGrace,
 		FailoverGrace:  cfg.FailoverHeartbeatTTL,

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -78,7 +79,7 @@ func (c *Client) assemble(saved localstate.Contents) error {
 	c.link, err = link.New(link.Config{
 		Dir: c.config.StateDir, Servers: c.config.Servers, Pool: c.config.Pool,
 		JoinToken: c.config.JoinToken, RetryRefusedJoin: c.config.RetryRefusedJoin,
-		Handler: nodeapi.Handler(node{c}, c.sampler, c.gpus), Logger: c.log,
+		Handler: c.handler(), Logger: c.log,
 	})
 	if err != nil {
 		return err
@@ -130,6 +131,19 @@ func (c *Client) release() error {
 	c.gpus.Close()
 	return c.store.Close()
 }
+
+// handler answers the requests that the servers pass down.
+func (c *Client) handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", nodeapi.Handler(node{c}, c.sampler, c.gpus))
+	if c.config.Inspector != nil {
+		mux.Handle("/v1/agent/", c.config.Inspector)
+	}
+	return mux
+}
+
+// Servers returns the RPC addresses of the servers that the node knows of.
+func (c *Client) Servers() []string { return c.link.Servers() }
 
 // NodeID returns the node's ID, which is zero until it has joined.
 func (c *Client) NodeID() model.ID { return c.link.ID() }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,6 +42,8 @@ type Config struct {
 	JoinToken func(context.Context) (string, error)
 	// RetryRefusedJoin makes the node keep asking to join where Run would return a RefusedError.
 	RetryRefusedJoin bool
+	// Inspector answers what the servers ask under /v1/agent/. It may be nil.
+	Inspector http.Handler
 
 	NetworkInterface string // a name; default: that of the default route, or loopback
 	// These override what is detected.

@@ -88,6 +88,8 @@ type Server struct {
 	NumSchedulers   int `hcl:"num_schedulers"`
 	JobMaxCount     int `hcl:"job_max_count"`
 
+	SchedulerDefaults *SchedulerDefaults `hcl:"default_scheduler_config"`
+
 	AllowSimulated     bool          `hcl:"allow_simulated"`
 	NodeCertificateTTL time.Duration `hcl:"node_certificate_ttl"`
 

@@ -77,6 +77,9 @@ func (s *Server) check(r *report) {
 	r.require(s.RaftMultiplier >= 0 && s.RaftMultiplier <= 10, "server.raft_multiplier must be from 1 to 10")
 	r.require(s.RaftSnapshotInterval == 0 || s.RaftSnapshotInterval >= 5*time.Millisecond, "server.raft_snapshot_interval must be at least 5ms")
 	r.require(s.EventBufferSize >= 0, "server.event_buffer_size must not be negative")
+	if defaults := s.SchedulerDefaults.Stored(); defaults != nil {
+		r.require(defaults.Scheduling.Validate() == nil, "server.default_scheduler_config.scheduler_algorithm must be binpack or spread")
+	}
 	if s.OIDCIssuer != "" {
 		u, err := url.Parse(s.OIDCIssuer)
 		r.require(err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "", "server.oidc_issuer must be an http or https URL")

@@ -101,7 +101,6 @@ func (*serverBlock) Unsupported() rules {
 		refuse("data_dir", "a server keeps its state under the top-level data_dir; mount or link another disk there").Unless(""),
 		refuse("non_voting_server", "every healthy server becomes a voter; remove the key, or run this agent as a client").Unless("false"),
 		refuse("enabled_schedulers", "the leader schedules every type of job; remove the key").Unless(""),
-		refuse("default_scheduler_config", "Drover always bin-packs, and neither preempts nor oversubscribes; use spread in jobs that need it").Unless(""),
 		refuse("job_default_priority", "the default is 50; set priority in each job").Unless("50"),
 		refuse("job_max_priority", "priorities run from 1 to 100; remove the key").Unless("100"),
 		refuse("client_introduction", useJoinToken+"; server.node_certificate_ttl bounds its identity"),

@@ -15,6 +15,8 @@ import (
 	"drover/internal/refusal"
 )
 
+var errNoLocalNode = refusal.Invalid.Errorf("this agent runs no client that has joined: name a node with node_id")
+
 // askAllocsNode passes the call down to the node of the allocation in its path.
 func askAllocsNode(c *call) error {
 	a, _, err := theAlloc(c)
@@ -39,7 +41,7 @@ func setNodeMeta(c *call) error {
 
 func (c *call) askNodeNamed(text string) error {
 	if text == "" {
-		return refusal.Invalid.Errorf("this agent runs no client that has joined: name a node with node_id")
+		return errNoLocalNode
 	}
 	id, err := parseID("node", text)
 	if err != nil {

@@ -38,6 +38,7 @@ type Config struct {
 	Metrics    prometheus.Gatherer   // what /v1/metrics shows; nil: it is off
 	Registerer prometheus.Registerer // takes the API's own metrics; may be nil
 	Debug      bool                  // serve /debug/pprof
+	Inspector  http.Handler          // answers for this agent's log, profiles and host
 	Headers    map[string]string     // added to every response
 	Logger     *slog.Logger
 	Self       Self
@@ -53,6 +54,7 @@ type Self struct {
 	// These are nil on an agent without a client.
 	NodeID       func() model.ID // zero until the node has joined
 	ClientHealth func() error
+	KnownServers func() []string
 }
 
 // Handler serves an agent's HTTP port, and a server's NodeAPIListener. A blocking

@@ -2,6 +2,8 @@ package httpapi
 
 import (
 	"iter"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -21,31 +23,76 @@ const maxMatches = 20
 var contextRights = map[contexts.Context][]acl.Permission{
 	contexts.Jobs: {acl.ListJobs, acl.ReadJob}, contexts.Allocs: {acl.ReadJob}, contexts.Evals: {acl.ReadJob},
 	contexts.Deployments: {acl.ReadJob}, contexts.Nodes: {acl.ReadNode}, contexts.NodePools: {acl.ReadPool},
+	contexts.ScalingPolicies: {acl.ListScalingPolicies, acl.ReadJob},
 }
 
+// emptyContexts are the kinds of Nomad's objects that Drover has none of.
+var emptyContexts = []contexts.Context{contexts.Plugins, contexts.Volumes, contexts.HostVolumes, contexts.Quotas, contexts.Recommendations}
+
 func search(c *call, in *api.SearchRequest) (*api.SearchResponse, error) {
-	name := c.params.namespace()
-	if strings.HasSuffix(name, subtreeSuffix) {
-		return nil, errSubtreeWithPrefix
-	}
-	within, _ := c.scopeOf(name, func(ns model.NamespaceID) bool { return c.caller.CanIn(ns, acl.ReadJob) })
-	if needs, single := contextRights[in.Context]; single {
-		if err := c.needSomeOf(name, needs...); err != nil {
-			return nil, err
-		}
-	}
-	found := c.matches(within, in.Prefix)
-	if in.Context != contexts.All && found[in.Context] == nil {
-		return nil, refusal.Invalid.Errorf("search context %.64q is not supported by Drover: use all, jobs, allocs, evals, deployment, nodes, namespaces or node_pools", in.Context)
+	_, found, err := c.searches(in.Context, in.Prefix)
+	if err != nil {
+		return nil, err
 	}
 	out := &api.SearchResponse{Matches: map[contexts.Context][]string{}, Truncations: map[contexts.Context]bool{}}
 	for context, names := range found {
-		if in.Context == contexts.All || in.Context == context {
-			out.Matches[context], out.Truncations[context] = firstMatches(names)
-		}
+		out.Matches[context], out.Truncations[context] = firstMatches(names)
+	}
+	return out, nil
+}
+
+// searches authorises a search, and returns its namespaces and the matches of each kind that it asks for.
+func (c *call) searches(asked contexts.Context, prefix string) (within scope, found map[contexts.Context]iter.Seq[string], err error) {
+	name := c.params.namespace()
+	if strings.HasSuffix(name, subtreeSuffix) {
+		return within, nil, errSubtreeWithPrefix
+	}
+	within, _ = c.scopeOf(name, func(ns model.NamespaceID) bool { return c.caller.CanIn(ns, acl.ReadJob) })
+	if needs, single := contextRights[asked]; single {
+		err = c.needSomeOf(name, needs...)
+	} else if asked == contexts.Variables {
+		_, err = c.listableVariables(name, "", "", "")
+	}
+	if err != nil {
+		return within, nil, err
 	}
 	c.setQueryMeta(max(c.state.Index, 1))
-	return out, nil
+	found = c.matches(within, prefix)
+	switch {
+	case asked == contexts.All:
+		return within, found, nil
+	case slices.Contains(emptyContexts, asked):
+		found[asked] = slices.Values([]string(nil))
+	case found[asked] == nil:
+		return within, nil, refusal.Invalid.Errorf("search context %.64q is not supported by Drover: use all, or one of %s", asked, slices.Sorted(maps.Keys(found)))
+	}
+	return within, map[contexts.Context]iter.Seq[string]{asked: found[asked]}, nil
+}
+
+// listedIn widens a scope to the namespaces whose jobs the caller may only list.
+func (c *call) listedIn(in scope) scope {
+	reads := in.may
+	in.may = func(ns model.NamespaceID) bool { return reads(ns) || c.caller.CanIn(ns, acl.ListJobs) }
+	return in
+}
+
+// searchableVariables yields none where the caller may list none.
+func (c *call) searchableVariables(prefix string) iter.Seq[*model.Variable] {
+	all, err := c.listableVariables(c.params.namespace(), prefix, "", "")
+	if err != nil {
+		return slices.Values([]*model.Variable(nil))
+	}
+	return all
+}
+
+// searchablePolicies walks every job, so it first sees whether an ID can start so.
+func (c *call) searchablePolicies(in scope, prefix string) iter.Seq[*scaledGroup] {
+	if _, _, isID := idRange(prefix); !isID && prefix != "" {
+		return slices.Values([]*scaledGroup(nil))
+	}
+	reads := in.may
+	in.may = func(ns model.NamespaceID) bool { return reads(ns) || c.caller.CanIn(ns, acl.ListScalingPolicies) }
+	return c.scaledGroups(in)
 }
 
 func firstMatches(names iter.Seq[string]) (first []string, truncated bool) {
@@ -62,9 +109,7 @@ func firstMatches(names iter.Seq[string]) (first []string, truncated bool) {
 // matches yields, for each kind of object, the names with a prefix that the caller may see.
 func (c *call) matches(in scope, prefix string) map[contexts.Context]iter.Seq[string] {
 	s, caller := c.state, c.caller
-	listed := in
-	listed.may = func(ns model.NamespaceID) bool { return in.may(ns) || caller.CanIn(ns, acl.ListJobs) }
-	jobs := each(listed.namespaces(""), func(ns *namespace.Namespace) iter.Seq[*state.JobRecord] { return c.jobsIn(ns, prefix, "") })
+	jobs := each(c.listedIn(in).namespaces(""), func(ns *namespace.Namespace) iter.Seq[*state.JobRecord] { return c.jobsIn(ns, prefix, "") })
 	return map[contexts.Context]iter.Seq[string]{
 		contexts.Jobs: names(jobs, func(r *state.JobRecord) (string, bool) { return r.Job.ID, true }),
 		contexts.Allocs: names(byID(s.Allocs, allocID, prefix, model.ID{}), func(a *model.Allocation) (string, bool) {
@@ -76,6 +121,11 @@ func (c *call) matches(in scope, prefix string) map[contexts.Context]iter.Seq[st
 		contexts.Deployments: names(byID(s.Deployments, deploymentID, prefix, model.ID{}), func(d *model.Deployment) (string, bool) {
 			return d.ID.String(), in.has(d.Job.Namespace)
 		}),
+		contexts.ScalingPolicies: names(c.searchablePolicies(in, prefix), func(g *scaledGroup) (string, bool) {
+			id := g.id().String()
+			return id, strings.HasPrefix(id, prefix)
+		}),
+		contexts.Variables: names(c.searchableVariables(prefix), func(v *model.Variable) (string, bool) { return v.Path, true }),
 		contexts.Nodes: names(byID(s.Nodes, nodeID, prefix, model.ID{}), func(n *model.Node) (string, bool) {
 			return n.ID.String(), c.seesNode(n)
 		}),

@@ -91,6 +91,9 @@ func (s *Server) runTerm(ctx context.Context) error {
 	if err := t.openAuthority(); err != nil {
 		return err
 	}
+	if err := t.seedScheduler(); err != nil {
+		return err
+	}
 	servers := s.cluster.Servers()
 	s.fsm.observe(func(snap *state.Snapshot) func(state.Commit) {
 		t.scheduler = scheduler.New(snap, scheduler.Config{Region: s.Region(), Workers: s.config.Workers, Submit: t.submitPlan})

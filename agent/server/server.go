@@ -35,6 +35,8 @@ type Config struct {
 
 	Workers        int
 	AllowSimulated bool
+	// Scheduler, unless nil, is stored if no configuration is.
+	Scheduler *state.SchedulerConfig
 
 	// A node is down after Heartbeat and HeartbeatGrace of silence. After a change
 	// of leader it has FailoverGrace to find the new one.
@@ -93,7 +95,7 @@ func New(config Config) (*Server, error) {
 	}
 	config.Consensus.FSM = s.fsm
 	config.Consensus.ScratchFSM = func() raft.FSM { return &fsm{store: state.New()} }
-	config.Consensus.Nodes = s.serveNode
+	config.Consensus.Nodes, config.Consensus.StoredAutopilot = s.serveNode, s.storedAutopilot
 	cluster, err := consensus.Start(config.Consensus)
 	if err != nil {
 		return nil, err

@@ -49,6 +49,13 @@ func loadServers(f files, configured []string) (*servers, error) {
 	return s, nil
 }
 
+// Servers returns the addresses that the link may dial, sorted.
+func (l *Link) Servers() []string {
+	l.servers.mu.Lock()
+	defer l.servers.mu.Unlock()
+	return slices.Sorted(slices.Values(l.servers.order))
+}
+
 func (s *servers) shuffle() {
 	s.order = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.configured, s.learned))))
 	rand.Shuffle(len(s.order), func(i, j int) { s.order[i], s.order[j] = s.order[j], s.order[i] })

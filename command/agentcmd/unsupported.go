@@ -19,7 +19,7 @@ var unsupported = []struct {
 	{valued: "client-intro-token", refused: true, reason: "use -join-token"},
 	{valued: "preferred-address-family", refused: true, reason: "choose the address with -network-interface"},
 	{valued: "plugin-dir", reason: "Drover loads no plugins"},
-	{valued: "host-volumes-dir host-volume-plugin-dir", reason: "Drover has no host volumes"},
+	{valued: "host-volumes-dir host-volume-plugin-dir", reason: "Drover has no dynamic host volumes; declare each in a host_volume block"},
 	{valued: "network-speed", reason: "Drover does not schedule bandwidth"},
 	{valued: "raft-protocol", reason: "Drover speaks Raft protocol 3"},
 	{valued: "acl-replication-token", reason: "Drover does not federate regions"},

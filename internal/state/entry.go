@@ -49,7 +49,7 @@ var commands = kinds(map[byte]reflect.Type{
 	25: reflect.TypeFor[DeleteACL](),
 	63: reflect.TypeFor[DeleteService](),
 	48: reflect.TypeFor[SetSchedulerConfig](),
-}, deploymentCommands, jobCommands, secretCommands)
+}, deploymentCommands, jobCommands, secretCommands, upkeepCommands)
 
 func kinds(groups ...map[byte]reflect.Type) (all [64]reflect.Type) {
 	for _, group := range groups {

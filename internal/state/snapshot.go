@@ -51,6 +51,7 @@ type Cluster struct {
 	// RightsIndex is the last entry that could have changed what an existing token may do.
 	RightsIndex uint64
 	Scheduler   *SchedulerConfig `codec:",omitempty"` // nil until it is set
+	Autopilot   *Autopilot       `codec:",omitempty"` // likewise
 }
 
 // Snapshot is the whole state at one index. It never changes, and neither may

@@ -72,7 +72,7 @@ func (c *Cluster) release(id raft.ServerID) {
 type pilotDelegate struct{ *Cluster }
 
 func (d pilotDelegate) AutopilotConfig() *autopilot.Config {
-	a := d.config.Autopilot
+	a := d.Autopilot()
 	return &autopilot.Config{
 		CleanupDeadServers:      *a.CleanupDeadServers,
 		LastContactThreshold:    a.LastContactThreshold,
@@ -112,7 +112,7 @@ func (d pilotDelegate) FetchServerStats(ctx context.Context, servers map[raft.Se
 // RemoveFailedServer spares a server that may only be restarting. One that it
 // removes stays failed in gossip, so that it is still called on.
 func (d pilotDelegate) RemoveFailedServer(server *autopilot.Server) {
-	if m, _ := d.roster.get(server.ID); time.Since(m.Since) >= d.config.Autopilot.ServerStabilizationTime {
+	if m, _ := d.roster.get(server.ID); time.Since(m.Since) >= d.Autopilot().ServerStabilizationTime {
 		d.release(server.ID)
 	}
 }
@@ -157,4 +157,11 @@ func (c *Cluster) Health() (Health, error) {
 }
 
 // Autopilot returns the settings in force, defaults included.
-func (c *Cluster) Autopilot() Autopilot { return c.config.Autopilot }
+func (c *Cluster) Autopilot() Autopilot {
+	if c.config.StoredAutopilot != nil {
+		if stored := c.config.StoredAutopilot(); stored != nil {
+			return stored.withDefaults()
+		}
+	}
+	return c.config.Autopilot
+}

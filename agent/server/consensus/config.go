@@ -41,6 +41,8 @@ type Config struct {
 	SnapshotInterval  time.Duration
 	TrailingLogs      uint64
 	Autopilot         Autopilot
+	// StoredAutopilot may be nil. What it returns, unless that is nil, replaces Autopilot.
+	StoredAutopilot func() *Autopilot
 
 	FSM raft.BatchingFSM
 	// ScratchFSM returns an empty state machine, used up by a recovery from peers.json.
@@ -78,14 +80,17 @@ func (c Config) withDefaults() Config {
 	}
 	c.TrailingLogs = cmp.Or(c.TrailingLogs, 10240)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Autopilot = c.Autopilot.withDefaults()
+	return c
+}
 
-	a := &c.Autopilot
+func (a Autopilot) withDefaults() Autopilot {
 	a.CleanupDeadServers = cmp.Or(a.CleanupDeadServers, new(true))
 	a.LastContactThreshold = cmp.Or(a.LastContactThreshold, 200*time.Millisecond)
 	a.MaxTrailingLogs = cmp.Or(a.MaxTrailingLogs, 250)
 	a.MinQuorum = cmp.Or(a.MinQuorum, 3)
 	a.ServerStabilizationTime = cmp.Or(a.ServerStabilizationTime, 10*time.Second)
-	return c
+	return a
 }
 
 func (c Config) validate() error {

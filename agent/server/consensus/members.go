@@ -22,6 +22,7 @@ type Member struct {
 	Name   string // NAME.REGION
 	Addr   string // for gossip, with Port
 	Port   uint16
+	RPC    string
 	Status Status
 	Tags   map[string]string // under the keys that Nomad's CLI reads
 }
@@ -31,7 +32,7 @@ func (m member) fullName() string { return m.Tags.Name + "." + m.Tags.Region }
 func (m member) export() Member {
 	host, port, _ := net.SplitHostPort(string(m.Tags.RPC)) // a server gossips only what it has resolved
 	return Member{
-		ID: string(m.ID), Name: m.fullName(), Addr: m.Gossip.Addr().String(), Port: m.Gossip.Port(), Status: m.status(),
+		ID: string(m.ID), Name: m.fullName(), Addr: m.Gossip.Addr().String(), Port: m.Gossip.Port(), RPC: string(m.Tags.RPC), Status: m.status(),
 		Tags: map[string]string{
 			"id":       string(m.ID),
 			"region":   m.Tags.Region,
