@@ -49,8 +49,8 @@ func delegateNamespace(c *call) error {
 			ns.Name, suggest("namespace status", "", ns.Name))
 	}
 	if ns.Effective != nil && !ns.Effective.RawExec.Value {
-		c.notes.Line("\nNote: this token can run no job yet. The only driver, raw_exec, is a way to the host, so a cluster admin\n"+
-			"must allow it in the file of %q: capabilities { enabled_task_drivers = [\"raw_exec\"] }", ns.Name)
+		c.notes.Line("\nNote: this token cannot use the raw_exec driver, which is a way to the host. For that, a cluster admin\n"+
+			"must name it in the file of %q: capabilities { enabled_task_drivers = [\"raw_exec\", \"exec\", \"docker\"] }", ns.Name)
 	}
 	return nil
 }

@@ -202,7 +202,7 @@ func TestACLCommands(t *testing.T) {
 	t.Parallel()
 	admin := startWithACLs(t)
 	handed := admin.cli("namespace", "delegate", "-parents", "eng/ml")
-	shows(t, handed, `^Created namespace "eng/ml"`, `^Scope += eng/ml$`, `can run no job yet`)
+	shows(t, handed, `^Created namespace "eng/ml"`, `^Scope += eng/ml$`, `cannot use the raw_exec driver`)
 	lead := admin.as(handed)
 	shows(t, lead.exits(1, "job", "run", "-namespace", "eng/ml", job{name: "web"}.file(lead)), "Permission denied.*enabled_task_drivers")
 	field := func(name string, args ...string) string {

@@ -26,9 +26,9 @@ func (a *agent) bootstrap() string {
 
 func TestOnlyPublicRoutesAnswerStrangers(t *testing.T) {
 	t.Parallel()
-	leader, followers := startThree(t, Config{ACL: true, Debug: true, Metrics: prometheus.NewRegistry()})
+	leader, followers := startThree(t, Config{ACL: true, Inspector: profiled, Metrics: prometheus.NewRegistry()})
 	leader.bootstrap()
-	client := clientOf(t, leader, Config{Debug: true, Metrics: prometheus.NewRegistry()})
+	client := clientOf(t, leader, Config{Inspector: profiled, Metrics: prometheus.NewRegistry()})
 
 	var public []string
 	for _, r := range routes() {

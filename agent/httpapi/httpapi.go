@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"drover/agent/httpapi/events"
+	"drover/agent/inspect"
 	"drover/agent/login"
 	"drover/agent/server"
 	"drover/internal/model"
@@ -38,7 +39,7 @@ type Config struct {
 	Metrics    prometheus.Gatherer   // what /v1/metrics shows; nil: it is off
 	Registerer prometheus.Registerer // takes the API's own metrics; may be nil
 	Debug      bool                  // serve /debug/pprof
-	Inspector  http.Handler          // answers for this agent's log, profiles and host
+	Inspector  http.Handler          // answers for this agent's log, profiles and host; may be nil
 	Headers    map[string]string     // added to every response
 	Logger     *slog.Logger
 	Self       Self
@@ -75,6 +76,9 @@ type Handler struct {
 // New returns the API of an agent.
 func New(config Config) *Handler {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
+	if config.Inspector == nil {
+		config.Inspector = inspect.Agent{Name: config.Self.Name, Logs: new(inspect.Logs)}.Handler()
+	}
 	h := &Handler{config: config, started: time.Now(), router: newRouter(routes()), meters: newMeters(config.Registerer)}
 	h.slots = newSlots(runtime.GOMAXPROCS(0))
 	h.upstream, h.nodes = newTransport(h.dialUpstream), newTransport(h.dialNode)

@@ -10,7 +10,7 @@ import (
 // routes is the whole API. A route is answered by the leader unless it says otherwise.
 func routes() []route {
 	return slices.Concat(jobRoutes(), deploymentRoutes(), serviceRoutes(), secretRoutes(), execRoutes(), schedulingRoutes(), sharingRoutes(),
-		nodeRoutes(), tenancyRoutes(), aclRoutes(), loginRoutes(), clientRoutes(), clusterRoutes(), bareJobRoutes())
+		nodeRoutes(), tenancyRoutes(), aclRoutes(), loginRoutes(), clientRoutes(), clusterRoutes(), upkeepRoutes(), bareJobRoutes())
 }
 
 func jobRoutes() []route {
@@ -157,7 +157,7 @@ func clusterRoutes() []route {
 		do("PUT /v1/agent/force-leave", acl.WriteAgent, forceLeave).on(anyServer),
 		handle("GET /v1/metrics", acl.ReadAgent, showMetrics).or(acl.ReadJob).on(thisAgent),
 		do("GET /v1/metrics/access", acl.ReadAgent, showMetricsAccess).or(acl.ReadJob).on(anyServer),
-		handle("GET /debug/pprof/{profile}", acl.ReadAgent, showProfile).on(thisAgent),
+		handle("GET /debug/pprof/{profile}", acl.ReadAgent, (*call).inspectSelf).on(thisAgent),
 		do("GET /v1/operator/raft/configuration", acl.ReadOperator, showRaft).on(leaderUnlessStale),
 		do("DELETE /v1/operator/raft/peer", acl.ManageRaft, removePeer),
 		do("PUT /v1/operator/raft/transfer-leadership", acl.ManageRaft, transferLeadership),

@@ -42,7 +42,7 @@ type victim struct {
 }
 
 func newVictim(t *testing.T) *victim {
-	root := startWithACLs(t, Config{Debug: true, Metrics: prometheus.NewRegistry()}, "eng", "eng/ml2/zzold")
+	root := startWithACLs(t, Config{Inspector: profiled, Metrics: prometheus.NewRegistry()}, "eng", "eng/ml2/zzold")
 	root.ok("PUT /v1/node/pool/zzpool", nil)
 	root.ok("PUT /v1/node/pool/zzspare", nil)
 	for _, name := range []string{"eng/ml", "ops"} {
@@ -92,7 +92,7 @@ func (v *victim) probes() (all []probe) {
 		}
 	}
 	put := func(body any, paths ...string) { add(probe{body: body}, "PUT", paths...) }
-	all = slices.Concat(v.deploymentProbes(), v.serviceProbes(), v.secretProbes(), v.execProbes(), v.sharingProbes())
+	all = slices.Concat(v.deploymentProbes(), v.serviceProbes(), v.secretProbes(), v.execProbes(), v.sharingProbes(), v.upkeepProbes())
 
 	add(probe{shared: true}, "GET", "status/leader", "status/peers", "regions", "agent/health", "deployments", "namespaces",
 		"nodes", "node/pools", "acl/policies", "acl/policy/self", "acl/roles", "acl/tokens", "acl/tokens?scope=eng/ml2", "acl/token/self",
