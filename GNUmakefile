@@ -1,5 +1,8 @@
 GOLANGCI_LINT ?= golangci-lint
 
+# NVML's header marks calls as deprecated that its Go bindings still wrap.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+
 .PHONY: build test lint demo bench
 
 build:

@@ -25,12 +25,13 @@ const (
 )
 
 // Run executes a command line, which starts with the program's name as os.Args
-// does, and returns its exit status. Extra commands join the top level.
+// does, and returns its exit status. Extra commands join the top level, or
+// give their members to the group of the same name.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...*cli.Command) int {
 	root := &cli.Command{
 		Name:            "drover",
 		Usage:           "Run jobs on a cluster",
-		Commands:        slices.Concat(extra, commands()),
+		Commands:        merge(extra, commands()),
 		Flags:           []cli.Flag{&cli.BoolFlag{Name: "version", Aliases: []string{"v"}, Local: true, Usage: "print the version"}},
 		HideHelpCommand: true, // or a job could not be called "help"
 		Reader:          stdin,
@@ -64,7 +65,7 @@ func commands() []*cli.Command {
 			allocStatus(), allocLogs(), allocFS(), allocStop(), allocRestart(), allocSignal(), allocExec(), allocChecks()),
 		group("eval", "Inspect and delete the scheduler's evaluations", evalList(), evalStatus(), evalDelete()),
 		group("node", "Inspect and control nodes and node pools",
-			nodeStatus(), nodeDrain(), nodeEligibility(), nodePurge(), nodeConfig(),
+			nodeStatus(), nodeDrain(), nodeEligibility(), nodePurge(), nodeConfig(), nodeGPUGroup(),
 			group("meta", "Read and change a node's metadata", nodeMetaRead(), nodeMetaApply()),
 			group("pool", "Manage node pools, and the tokens by which nodes join them",
 				poolApply(), poolList(), poolInfo(), poolNodes(), poolJobs(), poolDelete(), poolInit(), poolJoinToken())),
@@ -92,6 +93,17 @@ func commands() []*cli.Command {
 		shortcut("job", jobInspect()), shortcut("job", jobInit()), shortcut("alloc", allocLogs()), shortcut("alloc", allocExec()),
 		shortcut("job", jobAction()),
 	}
+}
+
+func merge(extra, own []*cli.Command) (all []*cli.Command) {
+	for _, cmd := range extra {
+		if i := slices.IndexFunc(own, func(group *cli.Command) bool { return group.Name == cmd.Name }); i >= 0 {
+			own[i].Commands = append(own[i].Commands, cmd.Commands...)
+		} else {
+			all = append(all, cmd)
+		}
+	}
+	return append(all, own...)
 }
 
 func group(name, usage string, members ...*cli.Command) *cli.Command {

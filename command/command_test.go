@@ -90,7 +90,7 @@ func TestMistakesAreOneLine(t *testing.T) {
 		{"job status", 1, "drover acl bootstrap"},
 		{"node drain -enable -force -deadline 1m a", 1, "-deadline cannot be used with -force"},
 		{"node drain -enable", 1, "ID or -self"},
-		{"operator simulate -nodes 1 -gpus 1", 1, "-gpus"},
+		{"operator simulate -nodes 1 -gpus 65", 1, "-gpus"},
 		{"operator api //elsewhere.invalid/v1/jobs", 1, "not a path"},
 	} {
 		t.Run(test.line, func(t *testing.T) {
@@ -121,7 +121,7 @@ func TestExamplesParse(t *testing.T) {
 	run(t.Context(), "", "init", "-short", short).expect(t, 0)
 	run(t.Context(), "", "init", short).expect(t, 1, "already exists")
 	for _, path := range append(paths, short) {
-		run(t.Context(), "", "run", "-output", path).expect(t, 0, "raw_exec")
+		run(t.Context(), "", "run", "-output", path).expect(t, 0, `exec"`)
 	}
 }
 

@@ -74,6 +74,9 @@ func TestEveryExampleRuns(t *testing.T) {
 		t.Fatal("there are no examples")
 	}
 	for _, path := range paths {
+		if filepath.Base(path) == "torchrun.hcl" {
+			continue // it needs GPUs, which TestTorchrunExample has
+		}
 		path, _ = filepath.Abs(path)
 		a.cli("job", "run", path)
 	}

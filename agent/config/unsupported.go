@@ -13,7 +13,7 @@ var warn, refuse = hclfile.Warn, hclfile.Refuse
 const (
 	noFederation = "Drover does not federate regions"
 	noLicense    = "Drover needs no license and reports to no one"
-	builtIn      = "Drover loads no plugins; its drivers are raw_exec, exec and docker"
+	builtIn      = "Drover loads no plugins; its drivers are raw_exec, exec and docker, and its GPU settings go in plugin \"nomad-device-nvidia\""
 	useJoinToken = "a node joins with client.join_token, from `drover node pool join-token POOL`"
 )
 

@@ -140,6 +140,7 @@ func clientRoutes() []route {
 		handle("GET /v1/client/stats", acl.ReadNode, askNode).on(namedNode),
 		handle("GET /v1/client/metadata", acl.ReadNode, askNode).on(namedNode),
 		handle("PUT /v1/client/metadata", acl.WriteNode, setNodeMeta).on(namedNode),
+		handle("PUT /v1/client/gpu/{gpu}/restore", acl.WriteNode, askNode).on(namedNode),
 		handle("GET /v1/client/gc", acl.WriteNode, askNode).on(namedNode),
 		handle("PUT /v1/client/gc", acl.WriteNode, askNode).on(namedNode),
 	}

@@ -116,7 +116,7 @@ func (v *victim) probes() (all []probe) {
 		"client/fs/stream/$ALLOC", "client/fs/logs/$ALLOC", "client/allocation/$ALLOC/stats", "client/allocation/$ALLOC/gc",
 		"client/stats?node_id=$NODE", "client/metadata?node_id=$NODE", "client/gc?node_id=$NODE")
 	add(onNode, "PUT", "client/allocation/$ALLOC/restart", "client/allocation/$ALLOC/signal", "client/allocation/$ALLOC/gc",
-		"client/metadata?node_id=$NODE", "client/gc?node_id=$NODE")
+		"client/metadata?node_id=$NODE", "client/gc?node_id=$NODE", "client/gpu/GPU-0/restore?node_id=$NODE")
 	add(probe{ends: "no-server"}, "PUT", "agent/force-leave?node=no-server", "operator/raft/transfer-leadership?id=no-server")
 	add(probe{ends: "no-server"}, "DELETE", "operator/raft/peer?id=no-server")
 	add(probe{ends: "missing address"}, "PUT", "agent/join")

@@ -47,6 +47,12 @@ func (m *Monitor) Grant(ids []string, driver string) (Grant, error) {
 		return Grant{}, err
 	}
 	grant.Mounts, err = m.host.driverFiles(libraryDirs, programDir)
+	for _, file := range grant.Devices {
+		// CUDA looks only in /dev.
+		if usual := filepath.Join("/dev", strings.TrimPrefix(file, m.host.deviceDir)); usual != file {
+			grant.Mounts = append(grant.Mounts, drivers.Mount{Source: file, Destination: usual})
+		}
+	}
 	return grant, err
 }
 

@@ -47,26 +47,33 @@ type Monitor struct {
 // so that running work keeps its GPUs however long NVML takes to answer.
 func Start(config Config, stateFile string, log *slog.Logger) *Monitor {
 	machine := newHost(config, "/")
-	return start(config, machine, newNVML(machine), stateFile, log)
+	return newMonitor(config, machine, newNVML(machine), stateFile, log).start()
 }
 
-func start(config Config, machine host, nvml library, stateFile string, log *slog.Logger) *Monitor {
+func newMonitor(config Config, machine host, nvml library, stateFile string, log *slog.Logger) *Monitor {
 	config.Period = cmp.Or(config.Period, defaultPeriod)
-	ctx, stop := context.WithCancel(context.Background())
 	m := &Monitor{
-		config: config, host: machine, library: nvml, log: log, stop: stop,
+		config: config, host: machine, library: nvml, log: log,
 		changed: make(chan struct{}, 1), scanned: make(chan struct{}),
 		memory: memory{path: stateFile, boot: machine.bootID()}, scannedAt: time.Now(),
 	}
 	if config.Disabled {
-		close(m.scanned)
 		return m
 	}
 	var err error
 	if m.cards, err = m.memory.load(); err != nil {
 		log.Warn("cannot read what was known of the GPUs; their past faults are forgotten", "error", err)
 	}
-	go m.watch(ctx)
+	return m
+}
+
+func (m *Monitor) start() *Monitor {
+	ctx, stop := context.WithCancel(context.Background())
+	if m.stop = stop; m.config.Disabled {
+		close(m.scanned)
+	} else {
+		go m.watch(ctx)
+	}
 	return m
 }
 
