@@ -30,7 +30,7 @@ type task struct {
 	name     string
 	finishes model.Time // 0: never
 	exitCode int
-	problem  string     // why it cannot start
+	problem  string // why it cannot start
 }
 
 func newCohort(group *model.Group, now model.Time) *cohort {
