@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"drover/client/allocdir"
 	"drover/client/internal/leadertest"
+	"drover/drivers/taskfile"
 	"drover/internal/model"
 	"drover/internal/pack"
 	"drover/internal/wire"
@@ -132,7 +132,7 @@ func TestTaskAPI(t *testing.T) {
 	h.check(err)
 	defer secrets.Close()
 	socket := &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
-		return net.Dial("unix", allocdir.PathOf(secrets)+"/api.sock")
+		return net.Dial("unix", taskfile.PathOf(secrets)+"/api.sock")
 	}}
 	ask := func(header http.Header) string {
 		request, _ := http.NewRequest("GET", "http://localhost/v1/jobs?a=b", nil)

@@ -1,11 +1,14 @@
 package client_test
 
 import (
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"drover/client/fingerprint"
 	"drover/client/internal/leadertest"
 	"drover/internal/model"
 )
@@ -160,4 +163,27 @@ func BenchmarkStart(b *testing.B) {
 			b.ReportMetric(took[len(took)/2].Seconds()*1e3, "median-ms")
 		})
 	}
+}
+
+func TestOthersLeaveReservedCoresAndReturn(t *testing.T) {
+	cores, _ := fingerprint.UsableCores()
+	if len(cores) < 2 {
+		t.Skip("needs two cores")
+	}
+	const script = "while :; do nproc > ../next; mv ../next ../cores; sleep 0.01; done"
+	sharing, owning := service(script), service(script)
+	owning.Job.Groups[0].Tasks[0].Cores, owning.Hardware = 1, &model.Hardware{Cores: cores[:1]}
+	h := newHarness(t).start(sharing)
+	awaitCores := func(alloc leadertest.Alloc, n int) {
+		h.eventually(fmt.Sprint(n, " cores"), func() bool {
+			text, _ := os.ReadFile(h.path(alloc, "cores"))
+			return string(text) == fmt.Sprintln(n)
+		})
+	}
+	awaitCores(sharing, len(cores))
+	h.Assign(owning)
+	awaitCores(owning, 1)
+	awaitCores(sharing, len(cores)-1)
+	h.Assign(owning.Stopped())
+	awaitCores(sharing, len(cores))
 }

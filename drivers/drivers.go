@@ -120,7 +120,7 @@ type Run interface {
 	Usage() (Usage, error)
 	// Exec runs a command to its end, and kills it when ctx ends.
 	Exec(context.Context, Exec) (Exit, error)
-	// Address returns the IP address that the driver gave the task, or "".
+	// Address returns the IP address that the driver gave the task, or "". It does not wait.
 	Address() string
 	// Detach lets go of the run and leaves it as it is.
 	Detach()

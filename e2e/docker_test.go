@@ -3,10 +3,14 @@ package e2e
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/hashicorp/nomad/api"
 	"github.com/moby/moby/client"
 
 	"drover/drivers/docker/dockertest"
@@ -77,4 +81,77 @@ func TestDockerTasksShareABridgeAndOutliveTheAgent(t *testing.T) {
 			return err == nil && len(left.Items) == 0
 		})
 	})
+}
+
+// Each task serves on an address of its own: one on Drover's bridge, and one on Docker's.
+const checkedDockerJob = `job "site" {
+  dynamic "group" {
+    for_each = { bridge = "alloc", host = "driver" }
+    labels   = [group.key]
+    content {
+      network {
+        mode = group.key
+        port "http" { to = 80 }
+      }
+      restart {
+        attempts = 1000
+        delay    = "200ms"
+      }
+      task "web" {
+        driver      = "docker"
+        kill_signal = "SIGKILL"
+        config {
+          image   = "%s/site:1"
+          command = "sh"
+          args    = ["-c", "echo run >> /local/index.html; exec httpd -f -h /local"]
+          auth {
+            username = %q
+            password = %q
+          }
+        }
+        service {
+          name         = "web"
+          port         = "http"
+          address_mode = group.value
+          check {
+            type         = "http"
+            path         = "/"
+            address_mode = group.value
+            interval     = "1s"
+            timeout      = "1m"
+          }
+        }
+      }
+    }
+  }
+}`
+
+func TestDockerServicesComeBackAfterDockerdRestarts(t *testing.T) {
+	t.Parallel()
+	dockertest.Run(t, func(*client.Client) {
+		a := startSolo(t, fmt.Sprintf(`plugin "docker" { config { endpoint = %q } }`, dockertest.Endpoint))
+		job := fmt.Sprintf(checkedDockerJob, dockertest.NewRegistry(t).Host, dockertest.Username, dockertest.Password)
+		a.cli("job", "run", "-detach", writeFile(t, a.dir, "site.hcl", job))
+		awaitPage := func(want string) {
+			await(a, "/v1/service/web", func(all []api.ServiceRegistration) bool {
+				return len(all) == 2 && serves(all[0], want) && serves(all[1], want)
+			})
+		}
+		awaitPage("run\n")
+		dockertest.Restart(t)
+		awaitPage("run\nrun\n")
+		a.cli("job", "stop", "site")
+		a.awaitAllocs("site", "complete", 2)
+	})
+}
+
+func serves(service api.ServiceRegistration, want string) bool {
+	web := http.Client{Timeout: time.Second}
+	answer, err := web.Get("http://" + net.JoinHostPort(service.Address, strconv.Itoa(service.Port)))
+	if err != nil {
+		return false
+	}
+	defer answer.Body.Close()
+	page, _ := io.ReadAll(answer.Body)
+	return service.Port == 80 && string(page) == want
 }

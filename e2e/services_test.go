@@ -116,3 +116,18 @@ change_script {
 		t.Errorf("the task should have started twice:\n%s", log)
 	}
 }
+
+func TestATemplateReadsServicesByItsIdentityAndIsRenderedAtEachRestart(t *testing.T) {
+	t.Parallel()
+	a := startWithACLs(t)
+	a.submit(job{name: "db", inGroup: `service { name = "db" }`})
+	a.awaitInstances("db", 1)
+	a.submit(job{
+		name: "app", inGroup: "restart {\n attempts = 1\n delay = \"0s\"\n render_templates = true\n}",
+		script: "cat local/t; echo spoilt > local/t; test -e local/ran && { echo again; exec sleep 600; }; touch local/ran; exit 1",
+		inTask: "template {\n destination = \"local/t\"\n data = \"{{ range nomadService `db` }}{{ .Name }} {{ end }}\"\n}",
+	})
+	shows(t, a.awaitLog(await(a, "/v1/job/app/allocations", func(all allocs) bool {
+		return len(all) == 1 && all[0].ClientStatus == "running"
+	})[0].ID, "again"), "^db db again$")
+}

@@ -3,17 +3,18 @@ package allocdir
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
+	"drover/drivers/taskfile"
 	"drover/internal/refusal"
 )
+
+var errSecret = refusal.Denied.Errorf("a task's secrets cannot be read")
 
 // Open opens a regular file or a folder for reading. Neither the path nor a link
 // on it can lead out of d or into a task's secrets. A leading slash means d.
@@ -39,39 +40,27 @@ func (d Dir) open(name string) (*os.File, fs.FileInfo, error) {
 		return nil, nil, err
 	}
 	defer root.Close()
-	// Merely opening a pipe or a device has effects, so look first, and again in case it was swapped.
-	if _, err := plain(root.Stat(name)); err != nil {
-		return nil, nil, err
-	}
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, info, err := taskfile.Open(root, name, os.O_RDONLY)
 	if err != nil {
 		return nil, nil, err
 	}
-	info, err := plain(file.Stat())
-	if err = cmp.Or(err, d.refuseLinkedSecret(file)); err != nil {
+	if err := d.refuseLinkedSecret(file); err != nil {
 		file.Close()
 		return nil, nil, err
 	}
 	return file, info, nil
 }
 
-func plain(info fs.FileInfo, err error) (fs.FileInfo, error) {
-	if err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-		return nil, refusal.Invalid.Errorf("%q is neither a regular file nor a folder", info.Name())
-	}
-	return info, err
-}
-
 func refuseSecret(name string) error {
 	if parts := strings.Split(name, "/"); len(parts) > 1 && parts[0] != sharedName && parts[1] == secretsName {
-		return refusal.Denied.Errorf("a task's secrets cannot be read")
+		return errSecret
 	}
 	return nil
 }
 
 // refuseLinkedSecret asks the kernel where the open file really is.
 func (d Dir) refuseLinkedSecret(file *os.File) error {
-	actual, err := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
+	actual, err := os.Readlink(taskfile.PathOf(file))
 	if err != nil {
 		return err
 	}
@@ -80,7 +69,10 @@ func (d Dir) refuseLinkedSecret(file *os.File) error {
 		return err
 	}
 	name, err := filepath.Rel(root, actual)
-	return cmp.Or(err, refuseSecret(name))
+	if err != nil || !filepath.IsLocal(name) { // as when the secrets have just been unmounted
+		return errSecret
+	}
+	return refuseSecret(name)
 }
 
 // List returns what a folder holds, by name. Links are not followed.

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"drover/drivers/taskfile"
 )
 
 // SocketName is that of the task API's socket in a task's secrets.
@@ -22,9 +24,6 @@ func (d Dir) OpenSecrets(task string) (*os.File, error) {
 	return os.OpenFile(d.Secrets(task), os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 }
 
-// PathOf returns a short path that leads to an open folder whatever becomes of its name.
-func PathOf(dir *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", dir.Fd()) }
-
 // MountSecrets keeps a task's secrets in memory, if the agent may mount and has not yet.
 func (d Dir) MountSecrets(task string) error {
 	dir, err := d.OpenSecrets(task)
@@ -36,7 +35,7 @@ func (d Dir) MountSecrets(task string) error {
 	if err := errors.Join(unix.Fstat(int(dir.Fd()), &inner), unix.Stat(d.Task(task), &outer)); err != nil || inner.Dev != outer.Dev {
 		return err
 	}
-	err = unix.Mount("tmpfs", PathOf(dir), "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, secretsOptions)
+	err = unix.Mount("tmpfs", taskfile.PathOf(dir), "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, secretsOptions)
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("mounting the secrets folder: %w", err)
 	}

@@ -3,6 +3,8 @@ package checks
 import (
 	"context"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -125,6 +127,27 @@ func TestServiceFollowsItsCheckAndItsAllocation(t *testing.T) {
 	alloc.Running = nil
 	w.Update(alloc)
 	w.reports(t, false)
+}
+
+func TestTCPAndHTTPS(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	probe := func(check model.Check, want status, output string) {
+		t.Helper()
+		check.Interval, check.Timeout = time.Hour, time.Minute
+		port := uint16(server.Listener.Addr().(*net.TCPAddr).Port)
+		w := watch(t, allocWith(port, &run{}, model.ServiceSpec{Name: "web", Port: "http", Checks: []model.Check{check}}))
+		defer w.Close()
+		if r := w.await(want); !strings.Contains(r.Output, output) {
+			t.Errorf("%+v: got %+v", check, r)
+		}
+	}
+	probe(model.Check{Type: model.CheckTCP}, passing, "tcp ok")
+	probe(model.Check{Type: model.CheckHTTP, Protocol: "https"}, critical, "certificate")
+	probe(model.Check{Type: model.CheckHTTP, Protocol: "https", TLSSkipVerify: true}, passing, "http ok")
+	server.Close()
+	probe(model.Check{Type: model.CheckTCP}, critical, "refused")
 }
 
 func TestHTTPCheckGoesNowhereElse(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"drover/client/localstate"
+	"drover/drivers"
 	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/wire"
@@ -107,16 +108,20 @@ func (a *Alloc) Restart(name string, finishedToo bool) (err error) {
 
 // Signal signals the named task, or every running task.
 func (a *Alloc) Signal(name string, signal syscall.Signal) (err error) {
+	runs := map[string]drivers.Run{}
 	a.change(func() {
 		var running []*task
 		running, err = a.running(name)
 		for _, t := range running {
 			t.event(model.EventSignaling, "Task being sent signal "+unix.SignalName(signal))
-			if failure := t.run.Signal(signal); failure != nil {
-				err = refusal.Conflict.Errorf("signalling task %q: %w", t.State.Name, failure)
-			}
+			runs[t.State.Name] = t.run
 		}
 	})
+	for name, run := range runs { // without the lock, since dockerd may be slow
+		if failure := run.Signal(signal); failure != nil {
+			err = refusal.Conflict.Errorf("signalling task %q: %w", name, failure)
+		}
+	}
 	return err
 }
 

@@ -27,6 +27,7 @@ type scripted struct {
 	pulling   bool // a start lasts until it is cancelled
 	exits     chan drivers.Exit
 	destroyed sync.Map
+	asked     chan struct{} // a run's Signal and Usage send twice, so they hang until the test lets go
 }
 
 func (*scripted) Isolated() bool                     { return true }
@@ -44,13 +45,22 @@ func (d *scripted) Start(ctx context.Context, task drivers.Task) (drivers.Run, e
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
-	return scriptedRun{at: model.Now(), exits: d.exits}, nil
+	return scriptedRun{at: model.Now(), exits: d.exits, asked: d.asked}, nil
 }
 
 type scriptedRun struct {
 	drivers.Run
 	at    model.Time
 	exits chan drivers.Exit
+	asked chan struct{}
+}
+
+func (r scriptedRun) Usage() (drivers.Usage, error) { return drivers.Usage{}, r.Signal(0) }
+
+func (r scriptedRun) Signal(syscall.Signal) error {
+	r.asked <- struct{}{}
+	r.asked <- struct{}{}
+	return nil
 }
 
 func (r scriptedRun) StartedAt() model.Time              { return r.at }
@@ -162,5 +172,30 @@ func TestOutOfMemory(t *testing.T) {
 	err := b.alloc.Collect(func() error { return nil })
 	if _, destroyed := b.destroyed.Load((<-b.started).StateDir); err != nil || !destroyed {
 		t.Errorf("collecting it: %v; destroyed: %v", err, destroyed)
+	}
+}
+
+// The node looks at every allocation before it starts any.
+func TestASlowDriverHoldsNoLock(t *testing.T) {
+	b := newBench(t, &model.Task{})
+	b.asked = make(chan struct{})
+	b.start().await(model.AllocRunning)
+	for _, call := range []func(){func() { _, _ = b.alloc.Usage() }, func() { _ = b.alloc.Signal("", syscall.SIGHUP) }} {
+		go call()
+		<-b.asked
+		if b.alloc.View().Status != model.AllocRunning {
+			t.Error("it is not running")
+		}
+		<-b.asked
+	}
+}
+
+func TestReferencesCannotFillTheAgentsMemory(t *testing.T) {
+	b := newBench(t, &model.Task{
+		Meta: map[string]string{"m": strings.Repeat("x", 4000)},
+		Env:  map[string]string{"A": strings.Repeat("${NOMAD_META_m}", 200), "B": strings.Repeat("${A}", 200)},
+	})
+	if events := b.start().await(model.AllocFailed); !strings.Contains(events[2].Message, "more than 16 MiB") || len(b.started) > 0 {
+		t.Errorf("the events are %.300v", events)
 	}
 }

@@ -99,18 +99,33 @@ func (l *launch) setUpNetwork() (*network.Network, error) {
 	site, host, p, group := &l.alloc.site, l.alloc.host, l.place, l.group()
 	site.mu.Lock()
 	defer site.mu.Unlock()
-	if site.network == nil {
-		made, err := host.Networks.Setup(l.ctx, network.Request{
-			Alloc: p.ID, Region: p.Node.Region, Namespace: p.Namespace, Job: p.Job.ID, Group: group.Name,
-			Spec: group.Network, Expand: taskenv.ForGroup(p).Expand, Ports: ports(p), Holder: host.networkHolder(group),
-		})
-		if err != nil {
-			return nil, err
-		}
-		site.network = &made
-		l.locked(func(*task) { l.alloc.record.Address = made.Address })
+	holder := host.networkHolder(group)
+	if site.network != nil && holder == nil { // a holder's may have gone, as when dockerd restarts
+		return site.network, nil
 	}
+	made, err := host.Networks.Setup(l.ctx, network.Request{
+		Alloc: p.ID, Region: p.Node.Region, Namespace: p.Namespace, Job: p.Job.ID, Group: group.Name,
+		Spec: group.Network, Expand: taskenv.ForGroup(p).Expand, Ports: ports(p), Holder: holder,
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.locked(func(*task) { l.alloc.record.Address = made.Address })
+	if site.network != nil && site.network.Path != made.Path {
+		l.alloc.change(l.alloc.restartStranded)
+	}
+	site.network = &made
 	return site.network, nil
+}
+
+// restartStranded restarts the tasks that are still in a network that has been replaced.
+func (a *Alloc) restartStranded() {
+	for _, t := range a.tasks {
+		if t.up(a.stage()) {
+			t.Restarting = true
+			t.event(model.EventRestartSignal, "The group's network was lost, and has been set up again")
+		}
+	}
 }
 
 // needsDismantling reports whether the allocation may have more than files. One

@@ -32,7 +32,7 @@ type step func() error
 
 func (l *launch) steps() []step {
 	if l.resuming {
-		return []step{l.joinNetwork, l.serveAPI, l.deliverIdentities, l.watchTemplates}
+		return []step{l.joinNetwork, l.mountSecrets, l.serveAPI, l.deliverIdentities, l.watchTemplates}
 	}
 	return []step{
 		l.buildFolders, l.inheritDisk, l.joinNetwork, l.mountVolumes, l.grantGPUs, l.mountSecrets, l.serveAPI,
@@ -133,12 +133,15 @@ func (l *launch) start() (drivers.Run, error) {
 	for _, step := range l.steps() {
 		if err := cmp.Or(step(), l.ctx.Err()); err != nil {
 			if _, classed := errors.AsType[stepError](err); !classed {
-				err = stepError{error: err, event: model.EventSetupFailure}
+				err = stepError{error: err, event: model.EventSetupFailure, retry: errors.Is(err, drivers.ErrTemporary)}
 			}
 			return nil, err
 		}
 	}
 	p, env, out := l.place, l.env(), l.out
+	if err := env.Err(); err != nil {
+		return nil, err
+	}
 	out.Spec, out.Alloc, out.Namespace, out.Job, out.Node = l.spec, p.ID, p.Namespace, p.Job, p.Node
 	l.extendPaths(env.Vars)
 	out.Expand, out.Env = env.Expand, env.Vars
@@ -146,7 +149,11 @@ func (l *launch) start() (drivers.Run, error) {
 	out.StateDir = l.alloc.stateDir(l.spec)
 	out.Cores, _ = p.Hardware.Of(l.group(), l.name)
 	out.Progress = func(message string) { l.tell(model.EventDriver, message) }
-	return l.driver.Start(l.ctx, out)
+	run, err := l.driver.Start(l.ctx, out)
+	if excess := env.Err(); excess != nil { // in the driver's configuration
+		l.change(func(t *task) { t.condemn(model.EventSetupFailure, excess.Error()) })
+	}
+	return run, err
 }
 
 func (l *launch) group() *model.Group { return l.place.Job.Groups[0] }

@@ -99,16 +99,20 @@ func (s *support) restart(reason string) {
 }
 
 func (s *support) signal(name, reason string) {
-	s.ifUp(func(t *task) {
-		signal, err := drivers.ParseSignal(name)
-		if err == nil {
+	var run drivers.Run
+	signal, err := drivers.ParseSignal(name)
+	if err == nil {
+		s.ifUp(func(t *task) {
+			run = t.run
 			t.event(model.EventSignaling, "Task being sent signal "+unix.SignalName(signal)+": "+reason)
-			err = t.run.Signal(signal)
-		}
-		if err != nil {
-			t.event(model.EventHookFailed, "Cannot signal the task: "+err.Error())
-		}
-	})
+		})
+	}
+	if run != nil {
+		err = run.Signal(signal)
+	}
+	if err != nil {
+		s.tell(model.EventHookFailed, "Cannot signal the task: "+err.Error())
+	}
 }
 
 func (l *launch) serveAPI() error {

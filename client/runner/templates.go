@@ -28,7 +28,7 @@ func (l *launch) watchTemplates() error {
 		identity = l.spec.Identities[i]
 	}
 	task := template.Task{
-		Templates: l.spec.Templates, Namespace: l.place.Namespace, Started: !l.first && !afresh,
+		Templates: l.spec.Templates, Namespace: l.place.Namespace, Started: !l.first && !afresh, Running: l.resuming,
 		Dir: l.place.Dir.Task(l.name), SharedDir: l.place.Dir.Shared(), UID: -1, GID: -1,
 		Lookup: env.Lookup, Expand: env.Expand,
 		API: host.API.Transport, Log: l.alloc.log.With("task", l.name),

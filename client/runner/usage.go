@@ -34,22 +34,28 @@ func (m *meter) read(usage drivers.Usage, now model.Time) {
 	}
 }
 
-// Usage measures the tasks that are running.
+// Usage measures the tasks that are running. It asks their drivers without the lock, since dockerd may be slow.
 func (a *Alloc) Usage() ([]Usage, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	var all []Usage
 	for _, t := range a.tasks {
-		if t.run == nil {
+		a.mu.Lock()
+		run := t.run
+		a.mu.Unlock()
+		if run == nil {
 			continue
 		}
-		usage, err := t.run.Usage()
-		if err != nil {
+		usage, err := run.Usage()
+		a.mu.Lock()
+		current := t.run != nil && t.run.StartedAt() == run.StartedAt()
+		if current && err == nil {
+			t.meter.read(usage, model.Now())
+			_, gpus := a.record.Hardware.Of(a.record.Group(), t.State.Name)
+			all = append(all, Usage{t.State.Name, usage.RSS, t.meter.user, t.meter.system, gpus})
+		}
+		a.mu.Unlock()
+		if current && err != nil {
 			return nil, err
 		}
-		t.meter.read(usage, model.Now())
-		_, gpus := a.record.Hardware.Of(a.record.Group(), t.State.Name)
-		all = append(all, Usage{t.State.Name, usage.RSS, t.meter.user, t.meter.system, gpus})
 	}
 	return all, nil
 }

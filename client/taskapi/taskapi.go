@@ -18,12 +18,14 @@ import (
 	"golang.org/x/net/netutil"
 
 	"drover/client/allocdir"
+	"drover/drivers/taskfile"
 	"drover/internal/wire/rest"
 )
 
 const (
 	// Each request takes a stream of the node's one connection, which the leader
 	// ends if it has too many. So each use gets a part of them, and no task all of that.
+	// Package template leaves some of the first part free of queries that block.
 	maxNodeStreams     = 512
 	maxSocketStreams   = 256
 	maxTaskConnections = 32
@@ -99,7 +101,7 @@ func bind(dir allocdir.Dir, task string) (net.Listener, error) {
 		return nil, err
 	}
 	defer secrets.Close()
-	root, err := os.OpenRoot(allocdir.PathOf(secrets))
+	root, err := os.OpenRoot(taskfile.PathOf(secrets))
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +109,7 @@ func bind(dir allocdir.Dir, task string) (net.Listener, error) {
 	if err := root.Remove(allocdir.SocketName); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: allocdir.PathOf(secrets) + "/" + allocdir.SocketName})
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: taskfile.PathOf(secrets) + "/" + allocdir.SocketName})
 	if err != nil {
 		return nil, err
 	}

@@ -3,12 +3,14 @@ package taskenv
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/ryanuber/go-glob"
 
@@ -67,13 +69,25 @@ func (p Placement) HostAddress(port model.Port) string {
 	if port.HostNetwork == "" {
 		return p.Node.Address
 	}
-	return p.Node.HostNetworks[Env{node: p.Node}.Expand(port.HostNetwork)]
+	return p.Node.HostNetworks[Env{node: p.Node, spent: new(atomic.Int64)}.Expand(port.HostNetwork)]
 }
 
 // Env is a task's variables.
 type Env struct {
 	Vars map[string]string
 	node model.NodeFacts
+	// spent counts the bytes that references have come to, since each level of them can multiply the last.
+	spent *atomic.Int64
+}
+
+const maxResolved = 16 << 20
+
+// Err says that some references were left as written, because they came to too much.
+func (e Env) Err() error {
+	if e.spent.Load() > maxResolved {
+		return fmt.Errorf("the task's ${...} references come to more than %d MiB", maxResolved>>20)
+	}
+	return nil
 }
 
 // ForGroup returns what the references of the group's own blocks resolve in.
@@ -85,7 +99,7 @@ func ForGroup(p Placement) Env {
 // Build returns the environment of one task of the allocation. given is the
 // variables of its templates and identities, which its env block may use but not replace.
 func Build(p Placement, task *model.Task, given map[string]string) Env {
-	env := Env{Vars: map[string]string{}, node: p.Node}
+	env := Env{Vars: map[string]string{}, node: p.Node, spent: new(atomic.Int64)}
 	if !p.Isolated {
 		maps.Copy(env.Vars, p.Inherited)
 	}
@@ -230,19 +244,19 @@ func (e Env) Lookup(name string) (string, bool) {
 
 // Expand replaces each ${...} that names a variable or a fact of the node. Any
 // other stays as it is, since it may be meant for a shell.
-func (e Env) Expand(text string) string { return expand(text, e.Lookup) }
+func (e Env) Expand(text string) string { return e.expand(text, e.Lookup) }
 
 func (e Env) resolve(values map[string]string, lookup func(string) (string, bool)) map[string]string {
 	resolved := make(map[string]string, len(values))
 	for key, value := range values {
-		resolved[e.Expand(key)] = expand(value, lookup)
+		resolved[e.Expand(key)] = e.expand(value, lookup)
 	}
 	return resolved
 }
 
-func expand(text string, lookup func(string) (string, bool)) string {
+func (e Env) expand(text string, lookup func(string) (string, bool)) string {
 	return reference.ReplaceAllStringFunc(text, func(match string) string {
-		if value, found := lookup(match[len("${") : len(match)-len("}")]); found {
+		if value, found := lookup(match[len("${") : len(match)-len("}")]); found && e.spent.Add(int64(len(value))) <= maxResolved {
 			return value
 		}
 		return match

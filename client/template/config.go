@@ -41,6 +41,8 @@ type Task struct {
 	// Started means that the task has run before, as after an agent's restart. The
 	// files on disk then count as rendered, and only a difference from them is a change.
 	Started bool
+	// Running means that it runs now, and so must hear of changes even before Wait is called.
+	Running bool
 
 	Dir, SharedDir string // on the host; both exist
 	// UID and GID own the files whose templates name no owner; -1: the agent's.

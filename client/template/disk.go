@@ -1,7 +1,6 @@
 package template
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"syscall"
 
 	"drover/drivers"
+	"drover/drivers/taskfile"
 )
 
 // place is a file within a folder that it cannot leave, whatever links the task has planted.
@@ -43,14 +43,11 @@ func (p place) read(limit int) ([]byte, error) {
 		return nil, err
 	}
 	defer root.Close()
-	file, err := root.OpenFile(p.name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a pipe
+	file, _, err := taskfile.Open(root, p.name, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, cmp.Or(err, fmt.Errorf("%s is not a regular file", p.name))
-	}
 	return readAtMost(file, limit)
 }
 

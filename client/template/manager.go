@@ -22,6 +22,8 @@ type Manager struct {
 	wake   chan struct{} // a watch has changed
 	ready  chan struct{} // closed once every file is rendered
 
+	blocking slots
+
 	// These belong to its goroutine.
 	files   []*file
 	lacking string
@@ -39,7 +41,7 @@ type Manager struct {
 // that Env is right at once for a task that has Started.
 func Start(config Config, task Task) *Manager {
 	m := &Manager{
-		config: config, task: task, running: task.Started,
+		config: config, task: task, running: task.Running, blocking: make(slots, maxTaskBlocking),
 		wake: make(chan struct{}, 1), ready: make(chan struct{}), watches: map[string]*watch{},
 	}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())

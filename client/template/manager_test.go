@@ -1,12 +1,15 @@
 package template
 
 import (
+	"context"
+	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"drover/internal/model"
 )
@@ -72,8 +75,8 @@ func TestAfterAnAgentRestartOnlyADifferenceIsAChange(t *testing.T) {
 	f.mu.Lock()
 	f.away = true
 	f.mu.Unlock()
-	f.task.Started = true
-	if got := f.wait(f.start())["V"]; got != "1" {
+	f.task.Started, f.task.Running = true, true
+	if got := f.start().Env()["V"]; got != "1" {
 		t.Errorf("with no servers V is %q", got)
 	}
 	for _, value := range []string{"2", "3"} {
@@ -91,7 +94,7 @@ func TestPathsAreConfined(t *testing.T) {
 		{"", "link/x", "escapes"},
 		{"${UP}/x", "x", "outside"},
 		{"link/secret", "x", "escapes"},
-		{"pipe", "x", "not a regular file"},
+		{"pipe", "x", "neither a regular file"},
 	} {
 		f, outside := newFixture(t, model.Template{Source: c.source, Destination: c.destination}), t.TempDir()
 		f.must(os.WriteFile(filepath.Join(outside, "secret"), nil, 0o600))
@@ -119,3 +122,41 @@ func TestFilesAreReplacedNotFollowed(t *testing.T) {
 		t.Errorf("the shared file is %v, %v", info, err)
 	}
 }
+
+// A reboot empties the secrets. The start that follows needs no restart for their return.
+func TestFilesRenderedBeforeAStartAreNoChange(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, model.Template{Data: "text", Destination: "lost"}, showing("late", model.ChangeSignal))
+	f.task.Started = true
+	m := f.start()
+	<-f.waiting
+	f.setVar("late", "1")
+	f.wait(m)
+	f.setVar("late", "2")
+	f.told(Change{Signals: []string{"SIGHUP"}})
+}
+
+func TestWatchesPastTheirShareOfStreamsPoll(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, model.Template{Data: `{{ nomadVarExists "v" }}`, Destination: "v", Change: model.ChangeRestart})
+	f.task.API = roundTrip(func(r *http.Request) (*http.Response, error) {
+		if r.FormValue("index") != "0" {
+			t.Error("a query blocked:", r.URL)
+		}
+		return f.RoundTrip(r)
+	})
+	taken := make(chan struct{})
+	f.task.Token = func(context.Context) (string, error) { <-taken; return "identity", nil }
+	m := Start(Config{Wait: Wait{Min: 1}, BlockQueryWait: time.Millisecond}, f.task)
+	defer m.Close()
+	for m.blocking.take() {
+	}
+	close(taken)
+	f.wait(m)
+	f.setVar("v", "1")
+	f.told(Change{Restart: true})
+}
+
+type roundTrip func(*http.Request) (*http.Response, error)
+
+func (f roundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }

@@ -26,9 +26,37 @@ const (
 
 const (
 	// queryGap is the least time between the starts of two queries of one watch.
-	queryGap = 50 * time.Millisecond
-	filePoll = time.Second
+	queryGap  = 50 * time.Millisecond
+	filePoll  = time.Second
+	queryPoll = 5 * time.Second
 )
+
+// A query that blocks holds one of the few hundred streams that the node has for all
+// its templates. Past these numbers a watch polls, so no task keeps another's waiting.
+const maxTaskBlocking, maxNodeBlocking = 64, 384
+
+var nodeBlocking = make(slots, maxNodeBlocking)
+
+type slots chan struct{}
+
+// take never waits.
+func (s slots) take() bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s slots) free() { <-s }
+
+func sleep(ctx context.Context, span time.Duration) {
+	select {
+	case <-time.After(span):
+	case <-ctx.Done():
+	}
+}
 
 // watch follows one thing that templates read. Its manager's lock guards it.
 type watch struct {
@@ -128,13 +156,30 @@ func (m *Manager) store(ctx context.Context, w *watch, value any, data []byte, e
 func query[T any](e *execution, label, path string, params url.Values) T {
 	m, address, index := e.Manager, url.URL{Scheme: "http", Host: "localhost", Path: path, RawQuery: params.Encode()}, uint64(0)
 	from := func(ctx context.Context) (data []byte, err error) {
-		data, index, err = m.ask(ctx, address.String(), index)
+		data, index, err = m.await(ctx, address.String(), index)
 		return data, err
 	}
 	return read(e, label, address.String(), from, func(data []byte) (value T, err error) {
 		err = json.Unmarshal(data, &value)
 		return value, err
 	})
+}
+
+// await makes one query once its subject may have passed index.
+func (m *Manager) await(ctx context.Context, address string, index uint64) ([]byte, uint64, error) {
+	if index == 0 {
+		return m.ask(ctx, address, 0)
+	}
+	if m.blocking.take() {
+		if nodeBlocking.take() {
+			defer m.blocking.free()
+			defer nodeBlocking.free()
+			return m.ask(ctx, address, index)
+		}
+		m.blocking.free()
+	}
+	sleep(ctx, min(cmp.Or(m.config.BlockQueryWait, queryPoll), queryPoll))
+	return m.ask(ctx, address, 0)
 }
 
 // ask makes one query, which blocks until its subject passes index.
@@ -186,10 +231,7 @@ func (e *execution) file(path string) (string, error) {
 	}
 	var next time.Duration
 	from := func(ctx context.Context) ([]byte, error) {
-		select {
-		case <-time.After(next):
-		case <-ctx.Done():
-		}
+		sleep(ctx, next)
 		next = filePoll
 		data, err := at.read(maxValue)
 		if errors.Is(err, fs.ErrNotExist) {

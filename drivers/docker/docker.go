@@ -139,6 +139,9 @@ func (d *Driver) Attach(stateDir string) (drivers.Run, error) {
 	if d.broken != nil {
 		return nil, d.broken
 	}
+	if rec.Exit == nil && rec.Boot != bootID() {
+		return nil, drivers.ErrNoRun // it went down with the host, whatever code dockerd gives it
+	}
 	return d.watch(stateDir, rec), nil
 }
 

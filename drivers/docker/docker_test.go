@@ -2,6 +2,7 @@ package docker
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
 
 	"drover/drivers"
@@ -37,6 +39,7 @@ func TestWithDockerd(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"options": b.options, "links": b.links, "group network": b.groupNetwork, "logs": b.logs,
 			"logins": b.logins, "one pull": b.onePull, "clean-up": b.cleanUp, "load": b.load,
+			"reboot": b.reboot, "much output": b.muchOutput,
 		} {
 			t.Run(name, test)
 		}
@@ -186,6 +189,38 @@ func (b bench) logs(t *testing.T) {
 		if got := f.Log("stdout.0"); got != string(want)+long {
 			t.Errorf("with tty = %t the log has %d bytes, want %d", job.TTY, len(got), len(want)+len(long))
 		}
+	}
+}
+
+func (b bench) muchOutput(t *testing.T) {
+	f := b.fixture(t, b.job("base"), func(c *Config) { c.RemoveContainers = false })
+	r := f.Start("seq 100000").(*run)
+	r.Wait()
+	defer func() { f.Check(r.driver.remove(r.record.Container)) }()
+	body, err := b.api.ContainerLogs(t.Context(), r.record.Container, client.ContainerLogsOptions{ShowStdout: true})
+	f.Check(err)
+	defer body.Close()
+	var kept strings.Builder
+	_, err = stdcopy.StdCopy(&kept, io.Discard, body)
+
+	if f.Check(err); f.Log("stdout.0") != kept.String() {
+		t.Errorf("the log has %d bytes, and dockerd kept %d", len(f.Log("stdout.0")), kept.Len())
+	}
+}
+
+func (b bench) reboot(t *testing.T) {
+	f := b.fixture(t, b.job("base"), func(c *Config) { c.PIDsLimit = 50 })
+	r := f.Start("cat /sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max; hostname -i; " + drivertest.Idle).(*run)
+	f.AwaitOutput("50\n" + r.Address() + "\n")
+	r.Detach()
+	rec, err := readRecord(f.Task.StateDir)
+	if f.Check(err); rec.Address != r.Address() {
+		t.Errorf("the next agent would find the address %q", rec.Address)
+	}
+	rec.Boot = "earlier"
+	f.Check(writeJSON(filepath.Join(f.Task.StateDir, recordName), rec))
+	if _, err := f.Driver.Attach(f.Task.StateDir); !errors.Is(err, drivers.ErrNoRun) {
+		t.Errorf("after a reboot, Attach returns %v", err)
 	}
 }
 

@@ -60,8 +60,8 @@ func (d *Driver) HoldNetwork(ctx context.Context, alloc model.ID, hostname strin
 
 func (d *Driver) startHolder(ctx context.Context, alloc model.ID, hostname string) (err error) {
 	config := &container.Config{
-		Hostname: hostname,
-		Labels:   map[string]string{ownerLabel: d.dir, stateLabel: d.holderMark(alloc), allocLabel: alloc.String()},
+		Hostname: hostname, StopSignal: "SIGKILL", // as process 1 it ignores any other, and would hold up dockerd's exit
+		Labels: map[string]string{ownerLabel: d.dir, stateLabel: d.holderMark(alloc), allocLabel: alloc.String()},
 	}
 	host := &container.HostConfig{
 		NetworkMode: "none", ReadonlyRootfs: true, CapDrop: []string{"all"},

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -22,6 +21,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"drover/drivers"
+	"drover/drivers/taskfile"
 	"drover/internal/model"
 )
 
@@ -138,10 +138,8 @@ func openArchive(dir, name string) (*os.File, error) {
 		return nil, err
 	}
 	defer root.Close()
-	if info, err := root.Stat(name); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", name)
-	}
-	return root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, _, err := taskfile.Open(root, name, os.O_RDONLY)
+	return file, err
 }
 
 func (m *images) load(ctx context.Context, open func() (*os.File, error)) error {

@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -19,6 +18,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"drover/drivers/logrotate"
+	"drover/drivers/taskfile"
 )
 
 // dockerd keeps a container's output as stamped messages, and the agent copies them
@@ -88,12 +88,7 @@ func (r *run) copyLogs() (finish func()) {
 
 func (c *copier) open() (err error) {
 	rec := &c.run.record
-	shared, err := os.OpenRoot(filepath.Dir(rec.LogDir)) // in which tasks can plant links
-	if err != nil {
-		return err
-	}
-	defer shared.Close()
-	if c.dir, err = shared.OpenRoot(filepath.Base(rec.LogDir)); err != nil {
+	if c.dir, err = taskfile.OpenFolder(rec.LogDir); err != nil {
 		return err
 	}
 	if c.cursors, err = os.OpenFile(filepath.Join(c.run.stateDir, cursorName), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
@@ -118,13 +113,13 @@ func (c *copier) open() (err error) {
 func (c *copier) rewind(name string, to cursor) {
 	for number := to.File + 1; c.dir.Remove(fmt.Sprintf("%s.%d", name, number)) == nil; number++ {
 	}
-	name = fmt.Sprintf("%s.%d", name, to.File)
-	if info, err := c.dir.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() <= to.Size {
+	file, info, err := taskfile.Open(c.dir, fmt.Sprintf("%s.%d", name, to.File), os.O_WRONLY)
+	if err != nil {
 		return
 	}
-	if file, err := c.dir.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
+	defer file.Close()
+	if info.Size() > to.Size {
 		_ = file.Truncate(to.Size) // at worst some lines repeat
-		file.Close()
 	}
 }
 

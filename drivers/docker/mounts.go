@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"drover/drivers"
+	"drover/drivers/taskfile"
 	"drover/internal/model"
 )
 
@@ -55,7 +56,11 @@ func (c *Config) addMounts(host *container.HostConfig, task drivers.Task, job *m
 		}
 		all = append(all, m)
 	}
-	propagation := map[string]string{"host-to-task": "rslave", "bidirectional": "rshared"}
+	// A task that cannot mount has nothing to send back but the mounts that its job puts below a volume.
+	propagation := map[string]string{"host-to-task": "rslave", "bidirectional": "rslave"}
+	if job.Privileged || slices.Contains(job.CapAdd, "sys_admin") || slices.Contains(job.CapAdd, "all") {
+		propagation["bidirectional"] = "rshared"
+	}
 	for _, m := range given {
 		if !slices.ContainsFunc(job.Mounts, func(own model.DockerMount) bool { return own.Target == m.Destination }) {
 			all = append(all, model.DockerMount{
@@ -131,7 +136,7 @@ func confine(task drivers.Task, m model.DockerMount, number int) (string, error)
 		return "", fmt.Errorf("%q is not in the allocation's folder", m.Source)
 	}
 	defer file.Close()
-	opened := "/proc/self/fd/" + strconv.Itoa(int(file.Fd()))
+	opened := taskfile.PathOf(file)
 	found, err1 := os.Readlink(opened)
 	base, err2 := filepath.EvalSymlinks(base)
 	switch {

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"drover/drivers"
@@ -28,6 +30,8 @@ type record struct {
 	StartedAt  model.Time
 	StopSignal syscall.Signal // the container's; 0: its image's
 	OwnCores   bool
+	Address    string `json:",omitempty"`
+	Boot       string `json:",omitempty"` // the host's, when the container started
 	TTY        bool
 
 	LogDir  string // empty: no log files
@@ -37,6 +41,11 @@ type record struct {
 	Exit    *ending `json:",omitempty"`
 	Removed bool    `json:",omitempty"` // the container is gone
 }
+
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it no reboot is noticed
+	return string(bytes.TrimSpace(id))
+})
 
 // ending is how a container ended.
 type ending struct {

@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -209,18 +207,4 @@ func (r *run) Usage() (drivers.Usage, error) {
 	}, err
 }
 
-func (r *run) Address() string {
-	ctx, cancel := context.WithTimeout(r.ctx, probeTimeout)
-	defer cancel()
-	found, err := r.inspect(ctx)
-	if err != nil || found.NetworkSettings == nil {
-		return ""
-	}
-	networks := found.NetworkSettings.Networks
-	for _, name := range slices.Sorted(maps.Keys(networks)) {
-		if address := networks[name].IPAddress; address.IsValid() {
-			return address.String()
-		}
-	}
-	return ""
-}
+func (r *run) Address() string { return r.record.Address }

@@ -5,9 +5,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
 	"github.com/moby/moby/client"
 	"github.com/moby/moby/client/pkg/versions"
@@ -52,7 +54,7 @@ func (d *Driver) Start(ctx context.Context, task drivers.Task) (_ drivers.Run, e
 	}
 
 	rec := record{
-		Version: recordVersion, Image: image, StopSignal: unix.SignalNum(task.Spec.KillSignal),
+		Version: recordVersion, Boot: bootID(), Image: image, StopSignal: unix.SignalNum(task.Spec.KillSignal),
 		OwnCores: len(task.Cores) > 0, TTY: job.TTY, LogName: task.Spec.Name, Logs: task.Spec.Logs,
 	}
 	if !task.Spec.Logs.Disabled && !d.config.NoLogFiles && options.HostConfig.LogConfig.Type != "none" {
@@ -87,7 +89,25 @@ func (d *Driver) launch(stateDir string, rec *record, options client.ContainerCr
 	if err != nil {
 		return errors.Join(blame("starting the container", err), d.remove(rec.Container), clearLastRun(stateDir))
 	}
+	if rec.Address = d.address(ctx, rec.Container); rec.Address != "" {
+		_ = writeJSON(filepath.Join(stateDir, recordName), rec) // the task runs all the same
+	}
 	return nil
+}
+
+// address returns the IP address that dockerd gave a container, or "".
+func (d *Driver) address(ctx context.Context, container string) string {
+	found, err := d.api.ContainerInspect(ctx, container, client.ContainerInspectOptions{})
+	if err != nil || found.Container.NetworkSettings == nil {
+		return ""
+	}
+	networks := found.Container.NetworkSettings.Networks
+	for _, name := range slices.Sorted(maps.Keys(networks)) {
+		if address := networks[name].IPAddress; address.IsValid() {
+			return address.String()
+		}
+	}
+	return ""
 }
 
 // create makes a container, in place of one that an earlier run left under its name.

@@ -44,6 +44,7 @@ func Run(t *testing.T, subject Subject) {
 		"ends without the agent":  endsWithoutAgent,
 		"one run at a time":       oneRunAtATime,
 		"logs rotate":             logsRotate,
+		"logs are swapped":        logsSwapped,
 		"destroy":                 destroy,
 		"exec":                    execPlain,
 		"exec with a terminal":    execTerminal,
@@ -53,6 +54,7 @@ func Run(t *testing.T, subject Subject) {
 		"cores":                   cores,
 		"folders":                 folders,
 		"mounts":                  mounts,
+		"mounts stay inside":      mountsStayInside,
 		"out of memory":           outOfMemory,
 	} {
 		t.Run(name, func(t *testing.T) { check(NewFixture(t, subject)) })

@@ -159,3 +159,37 @@ func outOfMemory(f *Fixture) {
 	f.Task.Spec.MemoryMaxMB = 96
 	f.wantExit(f.Start(hold48MiB), 0, 0)
 }
+
+// logsSwapped puts a link in place of the logs' folder, as a sibling can that is root in its container.
+func logsSwapped(f *Fixture) {
+	outside := f.TempDir()
+	f.Check(os.Chmod(outside, 0o755))
+	f.Check(os.WriteFile(filepath.Join(outside, "private"), nil, 0o644))
+	f.Check(os.Remove(f.Task.LogDir))
+	f.Check(os.Symlink(outside, f.Task.LogDir))
+	for _, f.Task.Spec.Logs.Disabled = range []bool{false, true} {
+		if run, err := f.Try("echo out; test ! -e /alloc/logs/private"); err == nil && !run.Wait().Success() {
+			f.Error("the task was shown where the link leads")
+		}
+	}
+	if found, _ := os.ReadDir(outside); len(found) > 1 {
+		f.Errorf("logs were written where the link leads: %v", found)
+	}
+}
+
+// mountsStayInside has a job ask that the mounts below a volume be passed to the host.
+func mountsStayInside(f *Fixture) {
+	volume := f.TempDir()
+	if !f.Driver.Isolated() || syscall.Mount("tmpfs", volume, "tmpfs", 0, "") != nil {
+		f.Skip("needs an isolating driver, and root")
+	}
+	f.Cleanup(func() { f.Check(syscall.Unmount(volume, syscall.MNT_DETACH)) })
+	f.Check(syscall.Mount("", volume, "", syscall.MS_SHARED, ""))
+	f.Task.Mounts = []drivers.Mount{
+		{Source: volume, Destination: "/volume", Propagation: "bidirectional"}, {Source: f.Local(""), Destination: "/volume/below"},
+	}
+	f.WantOutput("touch /local/own; ls /volume/below", "own\n")
+	if found, _ := os.ReadDir(filepath.Join(volume, "below")); len(found) > 0 {
+		f.Error("the task's mount covers a part of the host's volume")
+	}
+}

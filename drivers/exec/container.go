@@ -34,7 +34,8 @@ func (c Config) container(task drivers.Task, allowed privileges, cores []uint16)
 		Cgroups:         cgroupOf(task.StateDir, c.limits(task.Spec, cores, cgroups.IsCgroup2UnifiedMode())),
 		Mounts:          kernelMounts(allowed),
 		MaskPaths:       slices.Clone(maskedPaths),
-		ReadonlyPaths:   readOnlyPaths,
+		// The logs are not mounted from the host, where a sibling could swap a link in for them.
+		ReadonlyPaths: append([]string{logsPath}, readOnlyPaths...),
 	}
 	if !allowed.hostIPC {
 		config.Namespaces.Add(configs.NEWIPC, "")

@@ -45,6 +45,10 @@ func (c Config) addFiles(config *configs.Config, task drivers.Task) (err error) 
 		return err
 	}
 	for _, mount := range mounts {
+		// A task that cannot mount has nothing to send back but the mounts that its job puts below a volume.
+		if mount.Propagation == "bidirectional" && !slices.Contains(config.Capabilities.Effective, "CAP_SYS_ADMIN") {
+			mount.Propagation = "host-to-task"
+		}
 		if err := checkMountPoint(task, mount.Destination); err != nil {
 			return err
 		}
@@ -78,7 +82,7 @@ func (c Config) mounts(task drivers.Task) ([]drivers.Mount, error) {
 		all[mount.Destination] = mount
 	}
 	all[drivers.SharedPath] = drivers.Mount{Source: task.SharedDir, Destination: drivers.SharedPath}
-	all[logsPath] = drivers.Mount{Source: task.LogDir, Destination: logsPath, ReadOnly: true}
+
 	return slices.SortedFunc(maps.Values(all), func(a, b drivers.Mount) int { return cmp.Compare(a.Destination, b.Destination) }), nil
 }
 

@@ -5,12 +5,15 @@ package logrotate
 
 import (
 	"bytes"
-	"fmt"
+	"errors"
+	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"syscall"
+
+	"drover/drivers/taskfile"
 )
 
 // Limits bounds one stream.
@@ -30,9 +33,10 @@ type Writer struct {
 	prefix string
 	limits *atomic.Pointer[Limits]
 
-	file         *os.File
-	size         int64
-	oldest, last int
+	file *os.File
+	size int64
+	last int
+	kept []int // the numbers of the earlier files, in order. A task may have planted any.
 }
 
 // Open returns a Writer for the files name.0, name.1 and so on. The caller
@@ -59,34 +63,38 @@ func (w *Writer) resume() error {
 	if err != nil {
 		return err
 	}
-	found := false
 	for _, name := range names {
 		suffix, ours := strings.CutPrefix(name, w.prefix)
 		if n, err := strconv.Atoi(suffix); ours && err == nil && n >= 0 {
-			if !found || n < w.oldest {
-				w.oldest = n
-			}
-			found, w.last = true, max(w.last, n)
+			w.kept = append(w.kept, n)
 		}
+	}
+	slices.Sort(w.kept)
+	if n := len(w.kept) - 1; n >= 0 {
+		w.last, w.kept = w.kept[n], w.kept[:n]
 	}
 	return w.open(w.last)
 }
 
 func (w *Writer) open(number int) error {
-	name := w.prefix + strconv.Itoa(number)
-	file, err := w.dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o644)
+	name, size := w.prefix+strconv.Itoa(number), int64(0)
+	file, err := w.dir.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		var info fs.FileInfo
+		if file, info, err = taskfile.Open(w.dir, name, os.O_WRONLY|os.O_APPEND); err == nil {
+			size = info.Size()
+		}
+	}
 	if err != nil {
 		return err
 	}
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		file.Close()
-		return fmt.Errorf("%s is not a regular file", name)
-	}
 	w.file.Close()
-	w.file, w.size, w.last = file, info.Size(), number
+	w.file, w.size, w.last = file, size, number
 	return nil
 }
+
+// Position returns the number of the current file, and its size.
+func (w *Writer) Position() (file int, size int64) { return w.last, w.size }
 
 // Write ends a file at the end of a line, where one is near.
 func (w *Writer) Write(p []byte) (written int, err error) {
@@ -109,8 +117,8 @@ func (w *Writer) Write(p []byte) (written int, err error) {
 		if err := w.open(w.last + 1); err != nil {
 			return written, err
 		}
-		for ; w.oldest <= w.last-limits.Files; w.oldest++ {
-			_ = w.dir.Remove(w.prefix + strconv.Itoa(w.oldest)) // a log shipper may have
+		for w.kept = append(w.kept, w.last-1); len(w.kept) >= limits.Files; w.kept = w.kept[1:] {
+			_ = w.dir.Remove(w.prefix + strconv.Itoa(w.kept[0])) // a log shipper may have
 		}
 	}
 }

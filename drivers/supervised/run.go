@@ -19,6 +19,7 @@ import (
 	"drover/drivers"
 	"drover/drivers/logrotate"
 	"drover/drivers/supervisor"
+	"drover/drivers/taskfile"
 	"drover/internal/model"
 )
 
@@ -90,7 +91,7 @@ func dial(stateDir, socket string) (*net.UnixConn, error) {
 		return nil, err
 	}
 	defer dir.Close()
-	return net.DialUnix("unix", nil, &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socket)})
+	return net.DialUnix("unix", nil, &net.UnixAddr{Name: taskfile.PathOf(dir) + "/" + socket})
 }
 
 func readExitFile(stateDir string) (supervisor.Status, error) {

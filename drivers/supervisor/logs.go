@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"drover/drivers/logrotate"
+	"drover/drivers/taskfile"
 )
 
 // drainTimeout bounds the wait for a pipe that the task passed to a process outside it.
@@ -27,7 +28,7 @@ func (l *logs) open(spec Spec) (stdout, stderr *os.File, err error) {
 		return null, null, err
 	}
 	l.limits.Store(&spec.LogLimits)
-	dir, err := os.OpenRoot(spec.LogDir)
+	dir, err := taskfile.OpenFolder(spec.LogDir)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -53,6 +53,15 @@ func Run(t *testing.T, body func(*client.Client)) {
 	}
 }
 
+// stopDaemon stops the one dockerd that a process has.
+var stopDaemon func()
+
+// Restart replaces the dockerd of Run's body, which stops its containers.
+func Restart(t *testing.T) {
+	stopDaemon()
+	startDaemon(t)
+}
+
 func startDaemon(t *testing.T) *client.Client {
 	log, err := os.Create("/run/test/log")
 	check(t, err)
@@ -65,9 +74,12 @@ func startDaemon(t *testing.T) *client.Client {
 		exited <- daemon.Wait()
 		close(exited)
 	}()
-	t.Cleanup(func() {
+	stopDaemon = func() {
 		_ = daemon.Process.Signal(syscall.SIGTERM) // so that it frees its cgroups; it may have exited
 		<-exited
+	}
+	t.Cleanup(func() {
+		stopDaemon()
 		if text, _ := os.ReadFile(log.Name()); t.Failed() {
 			t.Logf("dockerd said:\n%s", text[max(len(text)-3000, 0):])
 		}
