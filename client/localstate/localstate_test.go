@@ -54,8 +54,8 @@ func same(a, b Contents) string {
 	return cmp.Diff(a, b, cmpopts.IgnoreUnexported(model.TaskState{}, model.TaskEvent{}))
 }
 
-// written returns the bytes of a database that holds the sample.
-func written(t *testing.T) []byte {
+// written returns the bytes of a database that holds a sample.
+func written(t *testing.T, sample Contents) []byte {
 	dir := t.TempDir()
 	store, _, err := Open(dir, slog.Default())
 	check(t, err)
@@ -83,7 +83,7 @@ func reopen(t *testing.T, data []byte) (contents Contents, setAside bool, err er
 }
 
 func TestEveryFormatIsRead(t *testing.T) {
-	files := map[string][]byte{"today's": written(t)}
+	files := map[string][]byte{"today's": written(t, sample)}
 	if *create {
 		check(t, os.WriteFile(fmt.Sprintf("testdata/format-%d.db", Format), files["today's"], 0o644))
 	}
@@ -101,8 +101,34 @@ func TestEveryFormatIsRead(t *testing.T) {
 	}
 }
 
+func TestFieldsThatFormat1GainedAreRead(t *testing.T) {
+	const name = "testdata/format-1-isolated.db"
+	want := Contents{Meta: sample.Meta, Allocs: []Alloc{{
+		ID: model.ID{1}, Canary: true, Inherited: true, Bequeathed: true, Dismantled: true, Address: "192.0.2.2", Failing: true,
+		Hardware: &model.Hardware{Cores: []uint16{3}, CPU: 1000},
+		Services: []model.Instance{{
+			Name: "web", Task: "main", Address: "127.0.0.1", Port: 80, Tags: []string{"live"}, Meta: map[string]string{"k": "v"}, Passing: true,
+		}},
+		Job: &model.Job{Groups: []*model.Group{{Network: model.Network{Mode: model.BridgeMode}, Tasks: []*model.Task{
+			{Name: "main", Driver: model.DockerDriver, Docker: &model.Docker{Image: "web:1"}},
+			{Name: "side", Driver: model.ExecDriver, Exec: &model.Exec{Command: "sh"}},
+		}}}},
+		Tasks: []Task{{Unhealthy: true, Rerun: true, Fetched: 2, Renewals: map[string]model.Time{"vault": 16}}},
+	}}}
+	data, err := os.ReadFile(name)
+	if *create && err != nil {
+		data = written(t, want)
+		err = os.WriteFile(name, data, 0o644)
+	}
+	check(t, err)
+	got, _, err := reopen(t, data)
+	if diff := same(want, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
 func TestCutFileIsWholeOrSetAside(t *testing.T) {
-	data := written(t)
+	data := written(t, sample)
 	for size := 0; size < len(data); size += 2048 {
 		contents, setAside, err := reopen(t, data[:size])
 		want := sample
@@ -117,7 +143,7 @@ func TestCutFileIsWholeOrSetAside(t *testing.T) {
 
 func TestNewerFormatIsLeftAlone(t *testing.T) {
 	path := filepath.Join(t.TempDir(), File)
-	check(t, os.WriteFile(path, written(t), 0o600))
+	check(t, os.WriteFile(path, written(t, sample), 0o600))
 	db, err := bbolt.Open(path, 0o600, nil)
 	check(t, err)
 	check(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(nodeBucket).Put(formatKey, []byte("99")) }))
