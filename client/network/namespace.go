@@ -5,49 +5,13 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"runtime"
 	"slices"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"drover/drivers/netns"
 )
-
-// onSpareThread runs f on a thread that may change its network namespace.
-func onSpareThread(f func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		home, err := os.Open("/proc/thread-self/ns/net")
-		if err != nil {
-			runtime.UnlockOSThread()
-			done <- err
-			return
-		}
-		defer home.Close()
-		err = f()
-		// A thread that cannot go back stays locked, and so is never used again.
-		if unix.Setns(int(home.Fd()), unix.CLONE_NEWNET) == nil {
-			runtime.UnlockOSThread()
-		}
-		done <- err
-	}()
-	return <-done
-}
-
-// within runs f in the network namespace at path.
-func within(path string, f func() error) error {
-	namespace, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer namespace.Close()
-	return onSpareThread(func() error {
-		if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
-			return os.NewSyscallError("setns", err)
-		}
-		return f()
-	})
-}
 
 func isNamespace(path string) bool {
 	var stat unix.Statfs_t
@@ -62,12 +26,7 @@ func makeNamespace(path string) error {
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		return err
 	}
-	return onSpareThread(func() error {
-		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-			return os.NewSyscallError("unshare", err)
-		}
-		return os.NewSyscallError("mount", unix.Mount("/proc/thread-self/ns/net", path, "", unix.MS_BIND, ""))
-	})
+	return netns.WithinNew(func() error { return os.NewSyscallError("mount", unix.Mount(netns.Own, path, "", unix.MS_BIND, "")) })
 }
 
 func removeNamespace(path string) error {
@@ -83,7 +42,7 @@ func removeNamespace(path string) error {
 // prepareNamespace brings up loopback, and lets tasks without capabilities bind
 // low ports, which here are no one else's.
 func prepareNamespace(path string) error {
-	return within(path, func() error {
+	return netns.Within(path, func() error {
 		_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0o644) // a convenience
 		loopback, err := netlink.LinkByName("lo")
 		if err != nil {
@@ -95,7 +54,7 @@ func prepareNamespace(path string) error {
 
 // hasAddress reports whether the namespace at path holds this address, which tells it from a fresh one.
 func hasAddress(path, address string) (found bool) {
-	_ = within(path, func() error {
+	_ = netns.Within(path, func() error {
 		all, err := net.InterfaceAddrs()
 		found = slices.ContainsFunc(all, func(a net.Addr) bool {
 			prefix, ok := a.(*net.IPNet)

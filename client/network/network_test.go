@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"drover/drivers"
+	"drover/drivers/netns"
 	"drover/internal/model"
 )
 
@@ -79,7 +80,7 @@ const host = "/proc/self/ns/net"
 func serve(t *testing.T, namespace string, port int) {
 	var stream net.Listener
 	var packets net.PacketConn
-	must(t, within(namespace, func() (err error) {
+	must(t, netns.Within(namespace, func() (err error) {
 		if stream, err = net.Listen("tcp4", fmt.Sprint(":", port)); err == nil {
 			packets, err = net.ListenPacket("udp4", fmt.Sprint(":", port))
 		}
@@ -103,7 +104,7 @@ func serve(t *testing.T, namespace string, port int) {
 }
 
 func call(from, protocol, address string) error {
-	return within(from, func() error {
+	return netns.Within(from, func() error {
 		conn, err := net.DialTimeout(protocol, address, 30*time.Second)
 		if err != nil {
 			return err

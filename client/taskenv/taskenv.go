@@ -157,26 +157,9 @@ func (e Env) setRuntime(p Placement, task *model.Task) {
 		e.Vars["NOMAD_MEMORY_MAX_LIMIT"] = strconv.FormatInt(task.MemoryMaxMB, 10)
 	}
 	if cores, _ := p.Hardware.Of(group, task.Name); len(cores) > 0 {
-		e.Vars["NOMAD_CPU_CORES"] = coreList(cores)
+		e.Vars["NOMAD_CPU_CORES"] = drivers.CoreList(cores)
 		e.Vars["NOMAD_CPU_LIMIT"] = strconv.FormatInt(p.Hardware.CPU*int64(len(cores))/int64(len(p.Hardware.Cores)), 10)
 	}
-}
-
-// coreList writes cores as the kernel does, as in 0-2,7.
-func coreList(cores []uint16) string {
-	cores = slices.Sorted(slices.Values(cores))
-	var runs []string
-	for first, last := 0, 0; first < len(cores); first = last + 1 {
-		for last = first; last+1 < len(cores) && cores[last+1] == cores[last]+1; {
-			last++
-		}
-		run := strconv.Itoa(int(cores[first]))
-		if last > first {
-			run += "-" + strconv.Itoa(int(cores[last]))
-		}
-		runs = append(runs, run)
-	}
-	return strings.Join(runs, ",")
 }
 
 // maxSocketPath is the longest path that a program can connect to.

@@ -113,7 +113,7 @@ func (d *Driver) resources(task drivers.Task, job *model.Docker) (container.Reso
 	r := container.Resources{
 		Memory: memory, MemorySwap: memory, MemorySwappiness: new(int64(0)),
 		CPUShares:  min(max(task.Spec.CPU, int64(len(task.Cores))*1024, 2), maxShares),
-		CpusetCpus: cmp.Or(cpuset(task.Cores), d.sharedCores()),
+		CpusetCpus: cmp.Or(drivers.CoreList(task.Cores), d.sharedCores()),
 	}
 	if task.Spec.MemoryMaxMB > task.Spec.MemoryMB {
 		r.MemoryReservation = task.Spec.MemoryMB << 20

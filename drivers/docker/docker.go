@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -172,7 +171,7 @@ func (d *Driver) remove(container string) error {
 // ShareCores implements drivers.Driver.
 func (d *Driver) ShareCores(cores []uint16) {
 	d.mu.Lock()
-	d.cores = cpuset(cores)
+	d.cores = drivers.CoreList(cores)
 	runs := slices.Collect(maps.Values(d.runs))
 	d.mu.Unlock()
 	for _, r := range runs {
@@ -184,14 +183,6 @@ func (d *Driver) sharedCores() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.cores
-}
-
-func cpuset(cores []uint16) string {
-	numbers := make([]string, len(cores))
-	for i, core := range cores {
-		numbers[i] = strconv.Itoa(int(core))
-	}
-	return strings.Join(numbers, ",")
 }
 
 // Close implements drivers.Driver.

@@ -39,7 +39,7 @@ func TestWithDockerd(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"options": b.options, "links": b.links, "group network": b.groupNetwork, "logs": b.logs,
 			"logins": b.logins, "one pull": b.onePull, "clean-up": b.cleanUp, "load": b.load,
-			"reboot": b.reboot, "much output": b.muchOutput,
+			"private image": b.privateImage, "reboot": b.reboot, "much output": b.muchOutput,
 		} {
 			t.Run(name, test)
 		}
@@ -258,6 +258,22 @@ func (b bench) logins(t *testing.T) {
 		if tt.err != "" {
 			wantError(t, err, tt.err)
 		} else if err != nil {
+			t.Errorf("%+v: %v", tt, err)
+		}
+	}
+}
+
+func (b bench) privateImage(t *testing.T) {
+	m := b.fixture(t, nil, nil).Driver.(*Driver).images
+	for _, tt := range []struct {
+		namespace string
+		auth      *model.DockerAuth
+		given     bool
+	}{{"a", login, true}, {"a", nil, true}, {"b", nil, false}, {"b", login, true}, {"b", nil, true}} {
+		_, err := m.obtain(t.Context(), "user", imageRequest{
+			name: b.job("secret").Image, namespace: tt.namespace, auth: tt.auth, timeout: time.Minute, progress: func(string) {},
+		})
+		if tt.given != (err == nil) {
 			t.Errorf("%+v: %v", tt, err)
 		}
 	}

@@ -43,6 +43,8 @@ type images struct {
 type pulledImages struct {
 	Version int
 	Tags    map[string][]string // by ID, the names that it was pulled by
+	// Private is the images that came by a job's own login, and the namespaces that have shown they may pull each.
+	Private map[string][]string `json:",omitempty"`
 }
 
 func newImages(d *Driver) *images {
@@ -51,7 +53,10 @@ func newImages(d *Driver) *images {
 	}
 	data, _ := os.ReadFile(m.path())
 	if json.Unmarshal(data, &m.kept) != nil || m.kept.Version != recordVersion || m.kept.Tags == nil {
-		m.kept = pulledImages{recordVersion, map[string][]string{}}
+		m.kept = pulledImages{Version: recordVersion, Tags: map[string][]string{}}
+	}
+	if m.kept.Private == nil {
+		m.kept.Private = map[string][]string{}
 	}
 	for id := range m.kept.Tags {
 		m.idle[id] = time.Now()
@@ -62,19 +67,20 @@ func newImages(d *Driver) *images {
 func (m *images) path() string { return filepath.Join(m.dir, "images.json") }
 
 type imageRequest struct {
-	name     string
-	load     func() (*os.File, error) // opens an archive to take it from; may be nil
-	force    bool
-	auth     *model.DockerAuth
-	softFail bool
-	timeout  time.Duration
-	progress func(string)
+	name      string
+	load      func() (*os.File, error) // opens an archive to take it from; may be nil
+	force     bool
+	auth      *model.DockerAuth
+	softFail  bool
+	namespace string
+	timeout   time.Duration
+	progress  func(string)
 }
 
 func (d *Driver) imageRequest(task drivers.Task, job *model.Docker) imageRequest {
 	request := imageRequest{
 		name: strings.TrimPrefix(job.Image, "https://"), force: job.ForcePull, auth: job.Auth, softFail: job.AuthSoftFail,
-		timeout: cmp.Or(job.PullTimeout, d.config.PullTimeout), progress: task.Progress,
+		timeout: cmp.Or(job.PullTimeout, d.config.PullTimeout), progress: task.Progress, namespace: task.Namespace,
 	}
 	if job.Load != "" {
 		request.load = func() (*os.File, error) { return openArchive(task.Dir, filepath.Join("local", job.Load)) }
@@ -97,14 +103,15 @@ func (m *images) obtain(ctx context.Context, user string, request imageRequest) 
 	if err != nil && !errdefs.IsNotFound(err) {
 		return "", blame("looking for image "+name, err)
 	}
+	usable := had != "" && !request.force && m.mayReuse(had, request.namespace)
 	switch {
 	case request.load != nil:
 		err = m.load(ctx, request.load)
-	case had != "" && !request.force && !strings.HasSuffix(name, ":latest"):
+	case usable && !strings.HasSuffix(name, ":latest"):
 		return had, nil
 	default:
 		err = m.pull(ctx, named, request)
-		if err != nil && had != "" && !request.force && ctx.Err() == nil {
+		if err != nil && usable && ctx.Err() == nil {
 			request.progress(fmt.Sprintf("Using the node's copy of %s, since it cannot be pulled: %v", name, err))
 			return had, nil
 		}
@@ -115,9 +122,7 @@ func (m *images) obtain(ctx context.Context, user string, request imageRequest) 
 	if err != nil {
 		return "", blame("getting image "+name, cmp.Or(context.Cause(ctx), err))
 	}
-	if id != had {
-		m.remember(id, name)
-	}
+	m.remember(id, name, id != had, request)
 	return id, nil
 }
 
@@ -192,13 +197,29 @@ func (m *images) drop(user string) {
 	}
 }
 
-// remember notes an image as the driver's to remove.
-func (m *images) remember(id, name string) {
+// mayReuse keeps one tenant from running another's private image, only because the node has it.
+func (m *images) mayReuse(id, namespace string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !slices.Contains(m.kept.Tags[id], name) {
-		m.kept.Tags[id] = append(m.kept.Tags[id], name)
-		m.save()
+	allowed, private := m.kept.Private[id]
+	return !private || slices.Contains(allowed, namespace)
+}
+
+// remember notes that a request got an image. One that is new to the node is the driver's to remove.
+func (m *images) remember(id, name string, isNew bool, request imageRequest) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	note := func(lists map[string][]string, item string) {
+		if !slices.Contains(lists[id], item) {
+			lists[id] = append(lists[id], item)
+			m.save()
+		}
+	}
+	if isNew && request.auth != nil || m.kept.Private[id] != nil {
+		note(m.kept.Private, request.namespace)
+	}
+	if isNew {
+		note(m.kept.Tags, name)
 	}
 }
 

@@ -20,8 +20,10 @@ func TestFormat1IsRead(t *testing.T) {
 	}, rec); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
-	if tags := newImages(&Driver{dir: dir}).kept.Tags; !cmp.Equal(tags, map[string][]string{"sha256:01": {"web:1"}}) {
-		t.Errorf("the pulled images are %v", tags)
+	if diff := cmp.Diff(pulledImages{
+		Version: 1, Tags: map[string][]string{"sha256:01": {"web:1"}}, Private: map[string][]string{"sha256:01": {"eng"}},
+	}, newImages(&Driver{dir: dir}).kept); diff != "" {
+		t.Error(diff)
 	}
 	var cursors [2]cursor
 	data, _ := os.ReadFile(dir + "/" + cursorName)

@@ -56,6 +56,7 @@ func (m *images) removeIdle() <-chan time.Time {
 		delete(m.idle, id)
 		if err == nil || errdefs.IsNotFound(err) {
 			delete(m.kept.Tags, id)
+			delete(m.kept.Private, id)
 			m.save()
 		} else { // as when a container of someone else's uses it
 			m.log.Debug("cannot remove an image", "image", names[0], "error", err)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/opencontainers/cgroups"
@@ -56,7 +54,7 @@ func openCgroup(stateDir string) (cgroups.Manager, error) {
 func (c Config) limits(task *model.Task, cores []uint16, unified bool) *cgroups.Resources {
 	limits := &cgroups.Resources{
 		Memory:     max(task.MemoryMB, task.MemoryMaxMB) << 20,
-		CpusetCpus: coreList(cores),
+		CpusetCpus: drivers.CoreList(cores),
 		PidsLimit:  new(cmp.Or(c.PIDsLimit, defaultPIDsLimit)),
 	}
 	if task.MemoryMaxMB > task.MemoryMB {
@@ -71,18 +69,10 @@ func (c Config) limits(task *model.Task, cores []uint16, unified bool) *cgroups.
 	return limits
 }
 
-func coreList(cores []uint16) string {
-	list := make([]string, len(cores))
-	for i, core := range cores {
-		list[i] = strconv.Itoa(int(core))
-	}
-	return strings.Join(list, ",")
-}
-
 func confine(runs []supervised.Handle, cores []uint16) {
 	for _, run := range runs {
 		if group, err := openCgroup(run.StateDir); err == nil {
-			_ = cgroups.WriteFile(group.Path("cpuset"), "cpuset.cpus", coreList(cores)) // it may have just ended
+			_ = cgroups.WriteFile(group.Path("cpuset"), "cpuset.cpus", drivers.CoreList(cores)) // it may have just ended
 		}
 	}
 }

@@ -3,12 +3,10 @@ package supervised
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"drover/drivers"
+	"drover/drivers/netns"
 	"drover/drivers/supervisor"
 )
 
@@ -33,39 +31,12 @@ func Spawn(in Namespaces) (child *Child, err error) {
 	if in.NetworkPath == "" {
 		err = start()
 	} else {
-		err = inNetwork(in.NetworkPath, start)
+		err = netns.Within(in.NetworkPath, start)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: starting the task's supervisor: %w", drivers.ErrTemporary, err)
 	}
 	return child, nil
-}
-
-// inNetwork calls do on a thread that is in a network namespace.
-func inNetwork(path string, do func() error) error {
-	target, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer target.Close()
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // unless it is unlocked, the thread ends with this goroutine
-		home, err := os.Open("/proc/thread-self/ns/net")
-		if err != nil {
-			done <- err
-			return
-		}
-		defer home.Close()
-		if err = os.NewSyscallError("joining "+path, unix.Setns(int(target.Fd()), unix.CLONE_NEWNET)); err == nil {
-			err = do()
-		}
-		if unix.Setns(int(home.Fd()), unix.CLONE_NEWNET) == nil {
-			runtime.UnlockOSThread()
-		}
-		done <- err
-	}()
-	return <-done
 }
 
 func spawn(ownPIDs bool) (*Child, error) {

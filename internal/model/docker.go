@@ -1,6 +1,7 @@
 package model
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -157,6 +158,8 @@ func (d *Docker) HostAccess() string {
 		return "cap_add"
 	case d.Runtime != "" && d.Runtime != "runc":
 		return "runtime"
+	case slices.ContainsFunc(slices.Collect(maps.Keys(d.Ulimits)), func(name string) bool { return name == "rtprio" || strings.Contains(name, "${") }):
+		return "ulimit rtprio" // a real-time thread is held to no share of the CPU
 	case d.Load != "": // an archive may take the name of anyone's image
 		return "load"
 	case d.LogDriver != "" && d.LogDriver != "json-file" && d.LogDriver != "local" && d.LogDriver != "none":
