@@ -58,10 +58,13 @@ func (r *router) add(path string) *resource {
 func (r *router) find(w http.ResponseWriter, req *http.Request) (*route, string, error) {
 	res, name := r.match(req.URL.EscapedPath())
 	if res == nil {
-		return nil, "", refusal.NotFound.Errorf("%.200q is not supported by Drover", req.URL.Path)
+		return nil, "", cmp.Or(whyAbsent(req.Method, req.URL.Path), refusal.NotFound.Errorf("%.200q is not supported by Drover", req.URL.Path))
 	}
 	route := res.methods[req.Method]
 	if route == nil {
+		if err := whyAbsent(req.Method, req.URL.Path); err != nil {
+			return nil, "", err
+		}
 		allowed := strings.Join(slices.Sorted(maps.Keys(res.methods)), ", ")
 		w.Header().Set("Allow", allowed)
 		return nil, "", failf(http.StatusMethodNotAllowed, "method %.20s on %.200q is not supported by Drover: use %s", req.Method, req.URL.Path, allowed)

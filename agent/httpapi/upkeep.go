@@ -121,13 +121,17 @@ func showNodeIdentity(c *call) (*api.NodeIdentityGetResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	node, credential := c.state.Node(id), c.state.Credential(id)
-	if node == nil || credential == nil {
+	node := c.state.Node(id)
+	if node == nil {
 		return nil, notFound("node")
+	}
+	credential := c.state.Credential(node.Credential)
+	if credential == nil {
+		return nil, refusal.NotFound.Errorf("the node's certificate has expired")
 	}
 	return &api.NodeIdentityGetResponse{Claims: map[string]any{
 		"nomad_node_id": id.String(), "nomad_node_pool": c.view.PoolName(node.Pool), "nomad_node_class": node.Info.Class,
-		"nomad_node_datacenter": node.Info.Datacenter, "exp": int64(credential.Expires) / 1e9,
+		"nomad_node_datacenter": node.Info.Datacenter, "exp": credential.Expires.Std().Unix(),
 	}}, nil
 }
 
