@@ -73,7 +73,7 @@ func (a *agent) apiConfig() httpapi.Config {
 	cfg := httpapi.Config{
 		Server: a.server, Events: a.events, ACL: a.config.ACL.Enabled, MaxJobCount: a.config.Server.JobMaxCount,
 		TokenTTL: httpapi.TTLBounds{Min: a.config.ACL.TokenMinTTL, Max: a.config.ACL.TokenMaxTTL}, AuthHosts: a.config.ACL.AuthAllowedHosts,
-		Debug: a.config.EnableDebug, Inspector: a.inspector, Headers: a.config.ResponseHeaders, Logger: a.log,
+		Inspector: a.inspector, Headers: a.config.ResponseHeaders, Logger: a.log,
 		Self: httpapi.Self{Name: a.config.Name, Region: a.config.Region, Datacenter: a.config.Datacenter, Version: version.Number},
 	}
 	if a.config.Telemetry.PrometheusMetrics {

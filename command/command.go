@@ -71,7 +71,7 @@ func commands() []*cli.Command {
 				poolApply(), poolList(), poolInfo(), poolNodes(), poolJobs(), poolDelete(), poolInit(), poolJoinToken())),
 		group("namespace", "Manage the tree of namespaces, and hand parts of it over",
 			namespaceApply(), namespaceList(), namespaceStatus(), namespaceInspect(), namespaceDelete(),
-			namespaceMove(), namespaceUnalias(), namespaceDelegate()),
+			namespaceMove(), namespaceUnalias(), namespaceUsage(), namespaceDelegate()),
 		group("server", "Inspect and change the set of servers", serverMembers(), serverJoin(), serverForceLeave()),
 		group("operator", "Maintain the cluster",
 			group("raft", "Inspect and change the Raft peers", raftListPeers(), raftRemovePeer(), raftTransferLeadership()),

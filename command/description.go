@@ -20,7 +20,6 @@ type description struct {
 // the JSON of a read can be applied again.
 func (description) Unsupported() []hclfile.Rule {
 	return []hclfile.Rule{
-		hclfile.Refuse("scheduler_config schedulerconfiguration", "give only a name, a description and meta").Unless("", "0"),
 		hclfile.Refuse("node_identity_ttl nodeidentityttl", "set node_certificate_ttl in the servers' configuration").Unless("", "0"),
 		hclfile.Warn("createindex modifyindex", "the servers set it"),
 	}

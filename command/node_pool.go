@@ -9,19 +9,14 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"drover/command/printer"
+	"drover/internal/wire/rest"
 )
 
-// poolFile holds node_pool blocks, or at its top, one pool in the API's JSON.
-type poolFile struct {
-	Blocks []struct {
-		Name string `hcl:",label"`
-		description
-	} `hcl:"node_pool"`
-	namedDescription
-}
-
-func (c *call) findPool(prefix string) (*api.NodePool, error) {
-	return kind[*api.NodePool]{noun: "node pool", list: c.api.NodePools().List, id: func(p *api.NodePool) string { return p.Name }}.resolve(c, prefix)
+func (c *call) findPool(prefix string) (*rest.NodePool, error) {
+	list := func(q *api.QueryOptions) ([]*rest.NodePool, *api.QueryMeta, error) {
+		return fetch[[]*rest.NodePool](c, "/v1/node/pools", q)
+	}
+	return kind[*rest.NodePool]{noun: "node pool", list: list, id: func(p *rest.NodePool) string { return p.Name }}.resolve(c, prefix)
 }
 
 func poolApply() *cli.Command {
@@ -29,25 +24,18 @@ func poolApply() *cli.Command {
 		name:  "apply",
 		args:  "FILE",
 		usage: "Create or update a node pool",
-		about: "FILE is HCL or JSON, or - for standard input. `drover node pool init` writes an example.",
+		about: "FILE is HCL or JSON, or - for standard input. It replaces all that is stored. `drover node pool init` writes an example.",
 		flags: flags{jsonFileFlag()},
 		run:   applyPool,
 	}.command()
 }
 
 func applyPool(c *call) error {
-	var file poolFile
-	if err := decodeFile(c, &file); err != nil {
+	pool, err := c.poolInFile()
+	if err != nil {
 		return err
 	}
-	pool := file.namedDescription
-	bare := pool.Name != "" || pool.Description != "" || pool.Meta != nil
-	if len(file.Blocks) == 1 && !bare {
-		pool = namedDescription{file.Blocks[0].Name, file.Blocks[0].description}
-	} else if len(file.Blocks) > 0 || pool.Name == "" {
-		return fmt.Errorf(`%s must hold one node_pool "NAME" block and nothing else`, inputName(c.arg(0)))
-	}
-	if _, err := c.api.NodePools().Register(&api.NodePool{Name: pool.Name, Description: pool.Description, Meta: pool.Meta}, c.write()); err != nil {
+	if _, err := c.api.Raw().Write("/v1/node/pools", pool, nil, c.write()); err != nil {
 		return err
 	}
 	c.out.Line("Successfully applied node pool %q!", pool.Name)
@@ -60,12 +48,12 @@ func poolList() *cli.Command {
 		usage: "List node pools",
 		flags: listFlags(),
 		run: func(c *call) error {
-			pools, meta, err := c.api.NodePools().List(c.page())
+			pools, meta, err := fetch[[]*rest.NodePool](c, "/v1/node/pools", c.page())
 			if err != nil {
 				return err
 			}
-			return showList(c, pools, meta, "No node pools found", func(pools []*api.NodePool) {
-				c.out.Table("Name|Description", printer.Rows(pools, func(p *api.NodePool) row { return row{p.Name, p.Description} }))
+			return showList(c, pools, meta, "No node pools found", func(pools []*rest.NodePool) {
+				c.out.Table("Name|Description", printer.Rows(pools, func(p *rest.NodePool) row { return row{p.Name, p.Description} }))
 			})
 		},
 	}.command()
@@ -86,7 +74,40 @@ func (c *call) showPool(prefix string) error {
 	if err != nil {
 		return err
 	}
-	return c.show(pool, func() { c.printDescription(pool.Name, pool.Description, pool.Meta) })
+	return c.show(pool, func() {
+		c.printDescription(pool.Name, pool.Description, pool.Meta)
+		if rows := poolScheduling(pool); len(rows) > 0 {
+			c.out.Heading("Scheduler Configuration")
+			c.out.Pairs(rows)
+		}
+		if price := pool.Price.Value; price != nil {
+			rows := []row{{"Core Hour", price.CoreHour}, {"GiB Hour", price.GiBHour}, {"GPU Hour", price.GPUHour}}
+			for _, d := range price.Discounts {
+				rows = append(rows, row{fmt.Sprint("Factor Below Priority ", d.BelowPriority), value(d.Factor)})
+			}
+			c.out.Heading("Price")
+			c.out.Pairs(rows)
+		}
+	})
+}
+
+// poolScheduling returns the settings in which a pool overrides the cluster.
+func poolScheduling(pool *rest.NodePool) (rows []row) {
+	config, preempts := value(pool.SchedulerConfiguration), value(pool.Preemption.Value)
+	if config.SchedulerAlgorithm != "" {
+		rows = append(rows, row{"Scheduler Algorithm", config.SchedulerAlgorithm})
+	}
+	add := func(label string, on *bool) {
+		if on != nil {
+			rows = append(rows, row{label, *on})
+		}
+	}
+	add("Memory Oversubscription Enabled", config.MemoryOversubscriptionEnabled)
+	add("Preemption System Scheduler", preempts.System)
+	add("Preemption Service Scheduler", preempts.Service)
+	add("Preemption Batch Scheduler", preempts.Batch)
+	add("Preemption SysBatch Scheduler", preempts.Sysbatch)
+	return rows
 }
 
 func poolNodes() *cli.Command {
@@ -147,6 +168,25 @@ node_pool "example" {
   meta {
     owner = "sre"
   }
+
+  # What an hour costs, in any currency. Work below priority 10 pays half.
+  # price {
+  #   core_hour = 0.03
+  #   gib_hour  = 0.004
+  #   gpu_hour  = 2.5
+  #   discount {
+  #     below_priority = 10
+  #     factor         = 0.5
+  #   }
+  # }
+
+  # What this leaves out is as in the cluster's scheduler configuration.
+  # scheduler_config {
+  #   scheduler_algorithm = "spread"
+  #   preemption {
+  #     batch = true
+  #   }
+  # }
 }
 `,
 	"json": `{

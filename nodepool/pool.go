@@ -40,7 +40,7 @@ func BuiltIn() []*Pool {
 	}
 }
 
-// IsBuiltIn reports whether name is that of a pool which cannot be changed or deleted.
+// IsBuiltIn reports whether name is that of a pool which cannot be deleted.
 func IsBuiltIn(name string) bool { return name == DefaultName || name == AllName }
 
 // Validate checks what a user wrote.
@@ -48,7 +48,7 @@ func (p *Pool) Validate() error {
 	switch {
 	case !validName.MatchString(p.Name):
 		return refusal.Invalid.Errorf("invalid name %q: a node pool's name is 1 to 128 letters, digits, dashes and underscores", p.Name)
-	case IsBuiltIn(p.Name):
+	case p.Name == AllName:
 		return refusal.Invalid.Errorf("modifying node pool %q is not allowed: it is built in", p.Name)
 	case len(p.Description) > maxDescription:
 		return refusal.Invalid.Errorf("the description of node pool %q is longer than %d bytes", p.Name, maxDescription)

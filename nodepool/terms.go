@@ -68,7 +68,10 @@ type Discount struct {
 	Factor        float64
 }
 
-const maxDiscounts = 16
+const (
+	maxDiscounts = 16
+	maxRate      = 1_000_000 // keeps the ledger's sums within its integers
+)
 
 // Factor returns what work of a priority pays of the full price: the best discount that it has.
 func (p Price) Factor(priority int) float64 {
@@ -91,13 +94,13 @@ func (p Price) DiscountBelow() (priority int) {
 
 // Validate checks what a user wrote.
 func (p Price) Validate() error {
-	badRate := func(rate float64) bool { return rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) }
+	badRate := func(rate float64) bool { return rate < 0 || math.IsNaN(rate) || rate > maxRate }
 	badDiscount := func(d Discount) bool {
 		return badRate(d.Factor) || d.Factor >= 1 || d.BelowPriority <= namespace.MinPriority || d.BelowPriority > namespace.MaxPriority
 	}
 	switch {
 	case slices.ContainsFunc([]float64{p.CoreHour, p.GiBHour, p.GPUHour}, badRate):
-		return refusal.Invalid.Errorf("a price cannot be negative")
+		return refusal.Invalid.Errorf("a price cannot be negative, or above %d an hour", maxRate)
 	case len(p.Discounts) > maxDiscounts || slices.ContainsFunc(p.Discounts, badDiscount):
 		return refusal.Invalid.Errorf("a price has at most %d discounts, each with a below_priority from %d to %d and a factor from 0 to below 1",
 			maxDiscounts, namespace.MinPriority+1, namespace.MaxPriority)

@@ -201,7 +201,7 @@ func TestAnswersToUnusualRequests(t *testing.T) {
 		{"PUT /v1/namespace/a", `{"Name":"b"}`, 400, "does not match"},
 		{"PUT /v1/namespace", `{"Name":"a","Quota":"q"}`, 400, "Quota is not supported"},
 		{"PUT /v1/namespace", `{"Name":"a","Quota":"small"}`, 400, "Quota is not supported"},
-		{"PUT /v1/node/pools", `{"Name":"a","SchedulerConfiguration":{}}`, 400, "SchedulerConfiguration is not supported"},
+		{"PUT /v1/node/pools", `{"Name":"a","SchedulerConfiguration":{"SchedulerAlgorithm":"best"}}`, 400, "neither"},
 		{"PUT /v1/node/pools", `{"Name":"a","Owner":"typo"}`, 400, `unknown field "Owner"`},
 		{"PUT /v1/node/pools", `{"Name":"all"}`, 400, "built in"},
 		{"PUT /v1/node/join-tokens", `{"Pool":"typo"}`, 404, `"typo"`},

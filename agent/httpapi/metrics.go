@@ -3,10 +3,9 @@ package httpapi
 import (
 	"cmp"
 	"net/http"
-	"net/http/pprof"
-	runtimepprof "runtime/pprof"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,6 +14,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"drover/acl"
+	"drover/agent/server"
 	"drover/internal/model"
 	"drover/internal/refusal"
 )
@@ -55,6 +55,8 @@ const allocLabel = "alloc_id"
 type metricsAccess struct {
 	Agent       bool            // those that name no tenant
 	Allocations map[string]bool // of the agent's node
+	// usage says whose usage may be read. Only a server has any to show.
+	usage func(namespace string) bool
 }
 
 // showMetricsAccess answers an agent that is only a client.
@@ -68,6 +70,10 @@ func (c *call) metricsAccessOn(node model.ID) *metricsAccess {
 	if c.config.ACL && c.caller.Anonymous() {
 		return access
 	}
+	access.usage = func(name string) bool {
+		ns := c.state.NamespaceNamed(name)
+		return ns != nil && c.caller.CanIn(ns.ID, acl.ReadUsage)
+	}
 	for a := range c.state.NodeAllocs(node) {
 		if c.caller.CanIn(a.Job.Namespace, acl.ReadJob) {
 			access.Allocations[a.ID.String()] = true
@@ -76,10 +82,12 @@ func (c *call) metricsAccessOn(node model.ID) *metricsAccess {
 	return access
 }
 
-func (a *metricsAccess) hides(m *dto.Metric) bool {
+func (a *metricsAccess) hides(family string, m *dto.Metric) bool {
 	for _, label := range m.GetLabel() {
 		if label.GetName() == allocLabel {
 			return !a.Allocations[label.GetValue()]
+		} else if label.GetName() == "namespace" && strings.HasPrefix(family, server.UsageMetricPrefix) {
+			return a.usage == nil || !a.usage(label.GetValue())
 		}
 	}
 	return !a.Agent
@@ -89,7 +97,7 @@ func (a *metricsAccess) of(all prometheus.Gatherer) prometheus.GathererFunc {
 	return func() ([]*dto.MetricFamily, error) {
 		families, err := all.Gather()
 		return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool {
-			family.Metric = slices.DeleteFunc(family.Metric, a.hides)
+			family.Metric = slices.DeleteFunc(family.Metric, func(m *dto.Metric) bool { return a.hides(family.GetName(), m) })
 			return len(family.Metric) == 0
 		}), err
 	}
@@ -110,22 +118,5 @@ func showMetrics(c *call) error {
 		return c.params.err
 	}
 	promhttp.HandlerFor(access.of(c.config.Metrics), promhttp.HandlerOpts{}).ServeHTTP(c.w, c.r)
-	return nil
-}
-
-// showProfile leaves out pprof's cmdline, since flags may hold secrets.
-func showProfile(c *call) error {
-	switch {
-	case !c.config.Debug:
-		return refusal.NotFound.Errorf("profiles are off: set enable_debug in the agent's configuration")
-	case c.name == "profile":
-		pprof.Profile(c.w, c.r)
-	case c.name == "trace":
-		pprof.Trace(c.w, c.r)
-	case runtimepprof.Lookup(c.name) != nil:
-		pprof.Handler(c.name).ServeHTTP(c.w, c.r)
-	default:
-		return notFound("profile")
-	}
 	return nil
 }

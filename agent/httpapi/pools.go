@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/hashicorp/nomad/api"
-
 	"drover/acl"
 	"drover/agent/httpapi/view"
 	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/state"
+	"drover/internal/wire/rest"
 	"drover/nodepool"
 	"drover/tenancy"
 )
@@ -50,7 +48,7 @@ func thePool(t state.Table) subject[*nodepool.Pool] {
 	}
 }
 
-func showPool(_ *call, pool *nodepool.Pool) (*api.NodePool, error) { return view.Pool(pool), nil }
+func showPool(_ *call, pool *nodepool.Pool) (*rest.NodePool, error) { return view.Pool(pool), nil }
 
 func listPools(c *call, _ state.Table) (listing[nodepool.Pool], error) {
 	l := listByName(c, c.state.Pools, poolName)
@@ -78,27 +76,28 @@ func listPoolJobs(c *call, pool *nodepool.Pool) (listing[state.JobRecord], error
 	return l, err
 }
 
-// poolBody is api.NodePool without its own decoder, which passes over unknown fields.
-type poolBody struct {
-	Name, Description        string
-	Meta                     map[string]string
-	NodeIdentityTTL          jsontext.Value // a duration, as text or as a number
-	SchedulerConfiguration   *api.NodePoolSchedulerConfiguration
-	CreateIndex, ModifyIndex uint64
-}
-
-func (b *poolBody) setsTTL() bool {
-	return !slices.Contains([]string{"", "null", `""`, "0"}, string(b.NodeIdentityTTL))
-}
-
-func putPool(c *call, in *poolBody) (nothing, error) {
-	pool := nodepool.Pool{Name: cmp.Or(in.Name, c.name), Description: in.Description, Meta: in.Meta}
-	invalid := cmp.Or(c.checkName(pool.Name), pool.Validate(), checkMeta(pool.Meta),
-		unsupported("SchedulerConfiguration", in.SchedulerConfiguration),
-		unsupported("NodeIdentityTTL", in.setsTTL()))
+func putPool(c *call, in *rest.NodePool) (nothing, error) {
+	in.Name = cmp.Or(in.Name, c.name)
+	setsTTL := !slices.Contains([]string{"", "null", `""`, "0"}, string(in.NodeIdentityTTL))
+	invalid := cmp.Or(c.checkName(in.Name), checkMeta(in.Meta), unsupported("NodeIdentityTTL", setsTTL))
 	return change(c, func(r tenancy.Request) (*state.PutPool, error) {
-		return &state.PutPool{Act: r.Act("node-pool.write", pool.Name, "", nil), Pool: pool}, cmp.Or(c.allowOnPool(pool.Name), invalid)
+		stored := r.State.PoolNamed(in.Name)
+		pool, err := view.WrittenPool(in, stored)
+		if in.Name == nodepool.DefaultName {
+			err = cmp.Or(err, checkDefaultPool(in, stored))
+			pool.Description = stored.Description
+		}
+		return &state.PutPool{Act: r.Act("node-pool.write", pool.Name, "", nil), Pool: pool}, cmp.Or(c.allowOnPool(pool.Name), invalid, err, pool.Validate())
 	})
+}
+
+// checkDefaultPool lets a write set the terms of the default pool, and nothing else of it.
+func checkDefaultPool(in *rest.NodePool, stored *nodepool.Pool) error {
+	setsTerms := in.Price.Given || in.Preemption.Given || in.SchedulerConfiguration != nil
+	if !setsTerms || len(in.Meta) > 0 || in.Description != "" && in.Description != stored.Description {
+		return refusal.Invalid.Errorf("modifying node pool %q is not allowed: it is built in, and takes only a price and a scheduler_config", in.Name)
+	}
+	return nil
 }
 
 func deletePool(c *call) (nothing, error) {

@@ -156,7 +156,7 @@ func clusterRoutes() []route {
 		do("GET /v1/agent/members", acl.ReadNode, showMembers).on(anyServer),
 		do("PUT /v1/agent/join", acl.WriteAgent, joinServers).on(anyServer),
 		do("PUT /v1/agent/force-leave", acl.WriteAgent, forceLeave).on(anyServer),
-		handle("GET /v1/metrics", acl.ReadAgent, showMetrics).or(acl.ReadJob).on(thisAgent),
+		handle("GET /v1/metrics", acl.ReadAgent, showMetrics).or(acl.ReadJob, acl.ReadUsage).on(thisAgent),
 		do("GET /v1/metrics/access", acl.ReadAgent, showMetricsAccess).or(acl.ReadJob).on(anyServer),
 		handle("GET /debug/pprof/{profile}", acl.ReadAgent, (*call).inspectSelf).on(thisAgent),
 		do("GET /v1/operator/raft/configuration", acl.ReadOperator, showRaft).on(leaderUnlessStale),

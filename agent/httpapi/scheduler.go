@@ -25,6 +25,7 @@ func sharingRoutes() []route {
 		send("PUT /v1/operator/scheduler/configuration", acl.ConfigureScheduler, setSchedulerConfig),
 		do("GET /v1/operator/scheduler/status", acl.Known, showSchedulerStatus),
 		read("GET /v1/job/{id}/explain", acl.ReadJob, theJobsActivity, explainJob).on(leader),
+		do("GET /v1/usage", acl.ReadUsage, showUsage).on(leaderUnlessStale),
 		send("PUT /v1/quota", acl.Known, adviseOnQuota).on(anyServer),
 	}
 }

@@ -16,6 +16,7 @@ func (v *victim) sharingProbes() []probe {
 		{request: "PUT /v1/operator/scheduler/configuration", body: `{"SchedulerAlgorithm": "binpack"}`},
 		{request: "GET /v1/operator/scheduler/status", shared: true},
 		{request: "GET /v1/job/zzjob/explain?namespace=eng/ml2"},
+		{request: "GET /v1/usage?namespace=eng/ml2&by=job"},
 		{request: "PUT /v1/quota", body: `{"Name": "dev"}`, shared: true, ends: "no named quotas"},
 	}
 }

@@ -29,7 +29,7 @@ var topicRights = map[api.Topic]acl.Permission{
 	api.TopicJob: acl.ReadJob, api.TopicAllocation: acl.ReadJob, api.TopicEvaluation: acl.ReadJob,
 	api.TopicDeployment: acl.ReadJob, api.TopicService: acl.ReadJob,
 	api.TopicNode: acl.ReadNode, api.TopicNodePool: acl.ReadPool, events.TopicNamespace: acl.Known,
-	api.TopicAll: acl.ReadJob,
+	events.TopicUsage: acl.ReadUsage, api.TopicAll: acl.ReadJob,
 }
 
 // interest is one ?topic=TOPIC:KEY.
@@ -54,7 +54,7 @@ func parseTopics(topics []string) ([]interest, error) {
 		name, key, _ := strings.Cut(text, ":")
 		topic := api.Topic(name)
 		if _, known := topicRights[topic]; !known {
-			return nil, refusal.Invalid.Errorf("topic %.64q is not supported by Drover: use Job, Allocation, Evaluation, Deployment, Service, Node, NodePool, Namespace or *", name)
+			return nil, refusal.Invalid.Errorf("topic %.64q is not supported by Drover: use Job, Allocation, Evaluation, Deployment, Service, Node, NodePool, Namespace, Usage or *", name)
 		}
 		interests = append(interests, interest{topic, cmp.Or(key, anyKey)})
 	}
@@ -192,6 +192,8 @@ func (s *stream) wants(e *events.Event) bool {
 		return s.caller.Can(acl.ReadNode) || e.Pool != "" && s.caller.SeesNodesOf(e.Pool)
 	case api.TopicNodePool:
 		return s.caller.OnPool(e.Pool).Has(acl.ReadPool)
+	case events.TopicUsage:
+		return s.wantsUsage(e.Account)
 	case events.TopicNamespace:
 		ns := s.state.Namespace(e.Owner)
 		return s.in.covers(e.Owner) && (s.caller.IsManagement() || ns != nil && s.caller.Sees(ns))

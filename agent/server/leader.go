@@ -94,6 +94,9 @@ func (s *Server) runTerm(ctx context.Context) error {
 	if err := t.seedScheduler(); err != nil {
 		return err
 	}
+	if err := t.openLedger(); err != nil {
+		return err
+	}
 	servers := s.cluster.Servers()
 	s.fsm.observe(func(snap *state.Snapshot) func(state.Commit) {
 		t.scheduler = scheduler.New(snap, scheduler.Config{Region: s.Region(), Workers: s.config.Workers, Submit: t.submitPlan})
@@ -117,6 +120,7 @@ func (s *Server) runTerm(ctx context.Context) error {
 	running.Go(t.collectPeriodically)
 	running.Go(t.launchPeriodically)
 	running.Go(t.keepKeyring)
+	running.Go(t.settleUsageHourly)
 	<-ctx.Done()
 	return nil
 }

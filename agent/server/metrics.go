@@ -63,6 +63,9 @@ func (s *Server) Describe(ch chan<- *prometheus.Desc) {
 	for _, m := range tenantMetrics {
 		ch <- m.desc
 	}
+	for _, desc := range usageDescs {
+		ch <- desc
+	}
 }
 
 // Collect reports the server's metrics.
@@ -93,6 +96,7 @@ func (s *Server) Collect(ch chan<- prometheus.Metric) {
 	}
 	queued, blocked := t.scheduler.Backlog()
 	gauge(leaderDesc, 1)
+	collectUsage(snap, ch)
 	gauge(sessionsDesc, t.nodes.connected())
 	gauge(backlogDesc, queued, "worker")
 	gauge(backlogDesc, blocked, "room")

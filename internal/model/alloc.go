@@ -119,6 +119,9 @@ type Allocation struct {
 	Pool    PoolID // its node's, when it was placed
 	Shadow  bool   // it stands beside the live allocation that it replaces, which quotas count instead
 	Hurried bool   // it was stopped with no shutdown_delay
+
+	// MicroCores is its CPU in millionths of a core, as its node's cores were when it was placed.
+	MicroCores int64
 }
 
 // Eviction says what an allocation had to give way to.

@@ -20,7 +20,8 @@ type db struct {
 	changes    *Changes
 	editing    map[uint64]*JobRecord // by CreateIndex: the copies in changes.Jobs
 	emptied    []model.ID            // nodes on which an allocation ended
-	handedOver []*model.Job          // in which an allocation with a second copy ended
+	metered    []heldChange
+	handedOver []*model.Job // in which an allocation with a second copy ended
 }
 
 func newDB() *db {
@@ -83,6 +84,7 @@ func (db *db) putAlloc(was, now *model.Allocation) {
 	if record := db.editJob(row.Job.JobKey, row.Job.CreateIndex); record != nil {
 		record.count(was, now)
 	}
+	db.meter(was, now)
 	db.indexAlloc(row, was, now)
 }
 

@@ -48,6 +48,7 @@ var commands = kinds(map[byte]reflect.Type{
 	24: reflect.TypeFor[PutACL](),
 	25: reflect.TypeFor[DeleteACL](),
 	63: reflect.TypeFor[DeleteService](),
+	50: reflect.TypeFor[SettleUsage](),
 	48: reflect.TypeFor[SetSchedulerConfig](),
 }, deploymentCommands, jobCommands, secretCommands, upkeepCommands)
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,7 +49,7 @@ func (s *Store) Audit() error {
 			return fmt.Errorf("job %s: %w", record.Job.ID, err)
 		}
 	}
-	return db.auditTallies()
+	return cmp.Or(db.auditMeters(), db.auditTallies())
 }
 
 func (db *db) auditTallies() error {

@@ -47,7 +47,7 @@ func (s *Snapshot) Counts() map[string]int {
 		"join_tokens": s.joinTokens.tree.Len(), "node_credentials": s.credentials.tree.Len(), "acl_tokens": s.tokens.tree.Len(),
 		"acl_policies": s.policies.byID.tree.Len(), "acl_roles": s.roles.byID.tree.Len(), "auth_methods": s.methods.byID.tree.Len(),
 		"binding_rules": s.bindingRules.tree.Len(), "audit_records": s.audit.tree.Len(), "deployments": s.deploymentIDs.tree.Len(),
-		"variables": s.variables.tree.Len(), "root_keys": s.rootKeys.tree.Len(),
+		"variables": s.variables.tree.Len(), "root_keys": s.rootKeys.tree.Len(), "usage_lines": s.lines.tree.Len(),
 	}
 }
 
@@ -130,6 +130,8 @@ func (l *loader) row(mark byte) error {
 		return l.variable()
 	case RootKeys:
 		return l.rootKey()
+	case Usage:
+		return l.usageRow()
 	case Jobs:
 		return l.job()
 	case Allocs:

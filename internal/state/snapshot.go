@@ -52,6 +52,8 @@ type Cluster struct {
 	RightsIndex uint64
 	Scheduler   *SchedulerConfig `codec:",omitempty"` // nil until it is set
 	Autopilot   *Autopilot       `codec:",omitempty"` // likewise
+	// UsageSince is when the usage ledger was opened, or 0.
+	UsageSince model.Time `codec:",omitempty"`
 }
 
 // Snapshot is the whole state at one index. It never changes, and neither may
@@ -70,6 +72,7 @@ type Snapshot struct {
 	deployments
 	services
 	secrets
+	usageLedger
 	pools       index[model.PoolID, nodepool.Pool]
 	poolNames   index[string, nodepool.Pool]
 	nodes       index[model.ID, model.Node]
@@ -91,6 +94,7 @@ func emptySnapshot() Snapshot {
 		deployments: emptyDeployments(),
 		services:    emptyServices(),
 		secrets:     emptySecrets(),
+		usageLedger: emptyLedger(),
 		pools:       newIndex(byValue[model.PoolID, nodepool.Pool]),
 		poolNames:   newIndex(byValue[string, nodepool.Pool]),
 		nodes:       newIndex(byID[model.Node]),
@@ -110,6 +114,7 @@ func (s *Snapshot) freeze() *Snapshot {
 	c := *s
 	c.tree, c.access = s.tree.freeze(), s.access.freeze()
 	c.deployments, c.services, c.secrets = s.deployments.freeze(), s.services.freeze(), s.secrets.freeze()
+	c.usageLedger = s.usageLedger.freeze()
 	c.pools, c.poolNames = s.pools.freeze(), s.poolNames.freeze()
 	c.nodes, c.jobs = s.nodes.freeze(), s.jobs.freeze()
 	c.allocs, c.jobAllocs, c.nodeAllocs = s.allocs.freeze(), s.jobAllocs.freeze(), s.nodeAllocs.freeze()

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"drover/internal/model"
+	"drover/ledger"
 	"drover/namespace"
 	"drover/nodepool"
 )
@@ -31,6 +32,7 @@ type Changes struct {
 	Credentials []Change[nodepool.Credential]
 	Deployments []Change[model.Deployment]
 	Variables   []Change[model.Variable]
+	Usage       []ledger.Posting
 }
 
 // Commit is what happened between two snapshots.
@@ -82,6 +84,7 @@ func (s *Store) Apply(index uint64, entry []byte) error {
 	db.settleDeployments()
 	db.settleParents()
 	db.settleJobs()
+	db.settleMeters()
 	s.applied = append(s.applied, db.changes)
 	return nil
 }

@@ -68,7 +68,7 @@ func (b *Buffer) Publish(commit state.Commit) {
 }
 
 func rowsOf(c *state.Changes) int {
-	return len(c.Namespaces) + len(c.Pools) + len(c.Nodes) + len(c.Jobs) + len(c.Allocs) + len(c.Evals) + len(c.Deployments)
+	return len(c.Namespaces) + len(c.Pools) + len(c.Nodes) + len(c.Jobs) + len(c.Allocs) + len(c.Evals) + len(c.Deployments) + len(c.Usage)
 }
 
 // Reader is a place in a Buffer, for one goroutine.

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -10,12 +11,16 @@ import (
 	"drover/internal/model"
 	"drover/internal/state"
 	"drover/internal/wire/rest"
+	"drover/ledger"
 	"drover/namespace"
 	"drover/nodepool"
 )
 
-// TopicNamespace is Drover's own.
-const TopicNamespace api.Topic = "Namespace"
+// Drover's own topics.
+const (
+	TopicNamespace api.Topic = "Namespace"
+	TopicUsage     api.Topic = "Usage"
+)
 
 // Event is one change to one object.
 type Event struct {
@@ -30,8 +35,10 @@ type Event struct {
 	// Owner is the object's namespace, or 0 if it belongs to the cluster.
 	Owner model.NamespaceID `json:"-"`
 	// Pool names a node pool, or a node's.
-	Pool   string `json:"-"`
-	render func() (Payload, error)
+	Pool string `json:"-"`
+	// Account is whose usage it tells of. Its name, of that time, is the event's Namespace.
+	Account *ledger.Account `json:"-"`
+	render  func() (Payload, error)
 }
 
 // Payload holds the object as the change left it, or as it was when deleted.
@@ -42,8 +49,9 @@ type Payload struct {
 	Deployment *api.Deployment    `json:",omitempty"`
 	Service    *rest.Registration `json:",omitempty"`
 	Node       *rest.Node         `json:",omitempty"`
-	NodePool   *api.NodePool      `json:",omitempty"`
+	NodePool   *rest.NodePool     `json:",omitempty"`
 	Namespace  *rest.Namespace    `json:",omitempty"`
+	Usage      *rest.UsageEvent   `json:",omitempty"`
 	Deleted    bool               `json:",omitempty"`
 }
 
@@ -64,12 +72,13 @@ func (b Batch) Events() iter.Seq[*Event] {
 		}
 		for _, entry := range b.Entries {
 			emit := func(e *Event) bool {
-				e.Index, e.Namespace = entry.Index, t.NamespaceName(e.Owner)
+				e.Index, e.Namespace = entry.Index, cmp.Or(e.Namespace, t.NamespaceName(e.Owner))
 				return yield(e)
 			}
 			more := tell(entry.Namespaces, t.namespace, emit) && tell(entry.Pools, t.pool, emit) && tell(entry.Nodes, t.node, emit) &&
 				tell(entry.Jobs, t.job, emit) && tell(entry.Evals, t.eval, emit) &&
-				tell(entry.Deployments, t.deployment, emit) && tell(entry.Allocs, t.alloc, emit) && t.services(entry.Allocs, emit)
+				tell(entry.Deployments, t.deployment, emit) && tell(entry.Allocs, t.alloc, emit) && t.services(entry.Allocs, emit) &&
+				tell(entry.Usage, usage, emit)
 			if !more {
 				return
 			}
@@ -77,7 +86,7 @@ func (b Batch) Events() iter.Seq[*Event] {
 	}
 }
 
-func tell[T any](changes []state.Change[T], describe func(state.Change[T]) *Event, emit func(*Event) bool) bool {
+func tell[T any](changes []T, describe func(T) *Event, emit func(*Event) bool) bool {
 	for _, c := range changes {
 		if e := describe(c); e != nil && !emit(e) {
 			return false
@@ -237,5 +246,12 @@ func (t teller) namespace(c state.Change[namespace.Namespace]) *Event {
 		out.Name = e.Key
 		return Payload{Namespace: out, Deleted: c.New == nil}, nil
 	}
+	return e
+}
+
+func usage(p ledger.Posting) *Event {
+	a := p.Account
+	e := &Event{Topic: TopicUsage, Type: "UsageRecorded", Key: a.Job, Namespace: a.Namespace, FilterKeys: []string{a.Pool}, Account: a}
+	e.render = func() (Payload, error) { return Payload{Usage: view.Posting(p)}, nil }
 	return e
 }

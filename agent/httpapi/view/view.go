@@ -7,7 +7,6 @@ import (
 	"drover/internal/model"
 	"drover/internal/state"
 	"drover/namespace"
-	"drover/nodepool"
 )
 
 // View renders rows against one snapshot, for one goroutine. What it returns
@@ -43,15 +42,6 @@ func (v *View) PoolName(id model.PoolID) string {
 		return pool.Name
 	}
 	return ""
-}
-
-// Pool renders a node pool.
-func Pool(pool *nodepool.Pool) *api.NodePool {
-	return &api.NodePool{
-		Name: pool.Name, Description: pool.Description, Meta: pool.Meta,
-		CreateIndex: min(uint64(pool.ID), pool.ModifyIndex), // a built-in pool's ID is no index
-		ModifyIndex: pool.ModifyIndex,
-	}
 }
 
 func resources(r model.Resources) *api.Resources {

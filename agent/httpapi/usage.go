@@ -1,0 +1,119 @@
+package httpapi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"drover/acl"
+	"drover/internal/model"
+	"drover/internal/refusal"
+	"drover/internal/wire/rest"
+	"drover/ledger"
+	"drover/namespace"
+)
+
+// showUsage is no blocking query, since its answer changes by the moment.
+func showUsage(c *call) (*rest.UsageReport, error) {
+	name, by := strings.TrimSuffix(c.params.namespace(), subtreeSuffix), ledger.Grouping(cmp.Or(c.params.Get("by"), string(ledger.ByNamespace)))
+	if !by.Valid() {
+		c.params.refuse("by", "namespace, job, pool or priority")
+	}
+	now := max(c.now, c.state.Time)
+	from, to := c.params.moment("from", 0, now), c.params.moment("to", now, now)
+	if from > to && c.params.Get("to") != "" {
+		c.params.refuse("from", "a time that is not after to")
+	}
+	asked, err := c.accountsOf(name)
+	if err := cmp.Or(err, c.params.err); err != nil {
+		return nil, err
+	}
+
+	from, to = ledger.Period(from, to, now)
+	bill, reads := ledger.Bill{}, c.usageReader()
+	for account, amount := range c.state.Used(from, to) {
+		if asked(account) && reads(account) {
+			bill.Add(by.Item(account), amount)
+		}
+	}
+	if len(bill) == 0 && name != allNamespaces && c.state.NamespaceNamed(name) == nil {
+		return nil, refusal.NotFound.Errorf("namespace not found: there is none named %.255q, and none that was deleted has usage in that time", name)
+	}
+	out := &rest.UsageReport{Namespace: name, By: string(by), From: min(max(from, c.state.Cluster.UsageSince), to).Std(), To: to.Std()}
+	out.Rows, out.Total = c.view.UsageRows(bill)
+	c.w.setIndex(c.state.Index)
+	return out, nil
+}
+
+// moment reads a time, a date in UTC, or how long before now.
+func (p *params) moment(name string, unset, now model.Time) model.Time {
+	text := p.Get(name)
+	if text == "" {
+		return unset
+	}
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		return max(now.Add(-ago), 0)
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return model.Time(max(t.Sub(time.Unix(0, 0)), 0)) // Sub stops at the last time there is
+		}
+	}
+	p.refuse(name, "a date such as 2026-01-31, a time such as 2026-01-31T08:00:00Z, or how long ago, such as 24h")
+	return unset
+}
+
+// accountsOf returns which accounts a name stands for: those that were in its namespace's
+// subtree at their time or, if nothing has the name now, in that of a deleted one that had it.
+func (c *call) accountsOf(name string) (func(*ledger.Account) bool, error) {
+	if name == allNamespaces {
+		return func(*ledger.Account) bool { return true }, nil
+	}
+	root, err := c.namespaceNamed(name)
+	if root.ID != 0 {
+		return func(a *ledger.Account) bool { return slices.Contains(a.Path, root.ID) }, err
+	}
+	below := root.Name + "/"
+	return func(a *ledger.Account) bool {
+		return (a.Namespace == root.Name || strings.HasPrefix(a.Namespace, below)) && c.state.Namespace(a.Path[len(root.Path)-1]) == nil
+	}, err
+}
+
+// usageReader returns which accounts the caller may read. It remembers its last answer, as a namespace's come together.
+func (c *call) usageReader() func(*ledger.Account) bool {
+	if c.caller.IsManagement() {
+		return func(*ledger.Account) bool { return true }
+	}
+	var last *ledger.Account
+	var reads bool
+	return func(a *ledger.Account) bool {
+		if last == nil || last.Namespace != a.Namespace || !slices.Equal(last.Path, a.Path) {
+			last, reads = a, c.readsUsage(a)
+		}
+		return reads
+	}
+}
+
+// readsUsage asks for read-usage on the account's namespace, or on an ancestor of its time
+// and on the way down from there. Rights on a name alone give nothing of a deleted namespace.
+func (c *call) readsUsage(a *ledger.Account) bool {
+	segments := strings.Split(a.Namespace, "/")
+	for i, id := range a.Path {
+		above := c.state.Namespace(id)
+		if above == nil || !c.caller.CanIn(id, acl.ReadUsage) {
+			continue
+		}
+		name := strings.Join(append([]string{above.Name}, segments[i+1:]...), "/")
+		if c.caller.In(&namespace.Namespace{Name: name, Path: slices.Concat(above.Path, a.Path[i+1:])}).Has(acl.ReadUsage) {
+			return true
+		}
+	}
+	return c.state.Namespace(a.Owner()) == nil && c.caller.CheckSubtree(nil, acl.SetOf(acl.ReadUsage), "") == nil
+}
+
+// wantsUsage judges a Usage event as a bill would, but for a single namespace leaves out those below.
+func (s *stream) wantsUsage(a *ledger.Account) bool {
+	root := s.in.root
+	return (root == nil || root.ID == a.Owner() || s.in.below && slices.Contains(a.Path, root.ID)) && s.readsUsage(a)
+}
