@@ -211,7 +211,7 @@ func TestNamespaceAndPoolFiles(t *testing.T) {
 		{"namespace", "name = \"a\"\nquota = \"q\"", "<stdin>:2: quota is not supported"},
 		{"node pool", `node_pool "a" { meta { k = "v" } }`, ""},
 		{"node pool", `{"Name": "a", "Meta": {"k": "v"}}`, ""},
-		{"node pool", `node_pool "a" { price { cpu_hour = 1 } }`, "unknown key node_pool.price.cpu_hour"},
+		{"node pool", `node_pool "a" { price { cpu_hour = 1 } }`, "unknown key node_pool.a.price.cpu_hour"},
 		{"node pool", `node_pool "a" {} node_pool "b" {}`, "one node_pool"},
 	} {
 		got := run(t.Context(), test.file, strings.Fields(test.command+" apply -")...)

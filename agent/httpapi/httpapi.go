@@ -38,11 +38,10 @@ type Config struct {
 
 	Metrics    prometheus.Gatherer   // what /v1/metrics shows; nil: it is off
 	Registerer prometheus.Registerer // takes the API's own metrics; may be nil
-
-	Inspector http.Handler      // answers for this agent's log, profiles and host; may be nil
-	Headers   map[string]string // added to every response
-	Logger    *slog.Logger
-	Self      Self
+	Inspector  http.Handler          // answers for this agent's log, profiles and host; may be nil
+	Headers    map[string]string     // added to every response
+	Logger     *slog.Logger
+	Self       Self
 }
 
 // TTLBounds limits the lifetime that may be asked for a token. Zero is no limit.

@@ -38,8 +38,9 @@ type interest struct {
 	key   string
 }
 
+// matches leaves Usage out of *, since it tells of no change to an object.
 func (i interest) matches(e *events.Event) bool {
-	return (i.topic == api.TopicAll || i.topic == e.Topic) && (i.key == anyKey || i.key == e.Key || slices.Contains(e.FilterKeys, i.key))
+	return (i.topic == api.TopicAll && e.Topic != events.TopicUsage || i.topic == e.Topic) && (i.key == anyKey || i.key == e.Key || slices.Contains(e.FilterKeys, i.key))
 }
 
 func parseTopics(topics []string) ([]interest, error) {

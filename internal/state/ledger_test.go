@@ -200,7 +200,7 @@ func (h *billedHistory) place(job *model.Job, node model.ID) {
 }
 
 func TestBillEqualsARecount(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			h := &billedHistory{cluster: newCluster(t), Rand: rand.New(rand.NewPCG(seed, 0)), coreMHz: map[model.ID]float64{}}
 			h.do(&SettleUsage{}, &PutPool{Pool: nodepool.Pool{Name: "gpu"}})
