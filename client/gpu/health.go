@@ -23,6 +23,7 @@ type health struct {
 	Lost        bool
 	ECCErrors   uint64 // uncorrectable ones, since the card was last reset
 	RemapFailed bool
+	eccUnread   bool // the card did not tell its ECCErrors
 
 	XID uint64 // the first hardware error since it was last reset or restored
 	// What an operator has accepted by restoring it.
@@ -47,7 +48,11 @@ func (h health) fault() string {
 
 // after returns a fresh reading with what still holds of the one before.
 func (h health) after(before health) health {
-	h.AcceptedRemap = before.AcceptedRemap
+	// A failing card may stop answering, which must not pass for recovery.
+	h.RemapFailed, h.AcceptedRemap = h.RemapFailed || before.RemapFailed, before.AcceptedRemap
+	if h.eccUnread {
+		h.ECCErrors = before.ECCErrors
+	}
 	if h.ECCErrors < before.ECCErrors { // only a reset lowers the count
 		return h
 	}

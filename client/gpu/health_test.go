@@ -18,6 +18,10 @@ func TestFaults(t *testing.T) {
 		return func(m *machine, _ **Monitor) { m.card(1).GetUUIDFunc = answer("GPU-1", ret) }
 	}
 	remapFails := func(m *machine, _ **Monitor) { setRemap(m.card(1), true, ok) }
+	mute := func(m *machine, _ **Monitor) {
+		setECC(m.card(1), 0, nvml.ERROR_UNKNOWN)
+		setRemap(m.card(1), false, nvml.ERROR_UNKNOWN)
+	}
 	unplug := func(m *machine, _ **Monitor) { m.Devices = m.Devices[:1] }
 	restore := func(m *machine, monitor **Monitor) {
 		wasLost := faults(*monitor)[1] == lost
@@ -41,7 +45,8 @@ func TestFaults(t *testing.T) {
 		"off the bus": {
 			{xid(79), "XID 79: fallen off the bus"}, {answers(nvml.ERROR_GPU_IS_LOST), lost}, {restore, lost}, {restart, lost}, {answers(ok), ""},
 		},
-		"no longer counted": {{unplug, lost}},
+		"silence is not health": {{ecc(1), eccErrors}, {mute, eccErrors}, {remapFails, remap}, {mute, remap}},
+		"no longer counted":     {{unplug, lost}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := h100s(t, 2)

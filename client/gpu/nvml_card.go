@@ -108,6 +108,8 @@ func (p *probe) measure(device nvml.Device, u *unit) {
 func (p *probe) health(device nvml.Device) (h health) {
 	if count, ret := device.GetTotalEccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED, nvml.VOLATILE_ECC); p.has(ret) {
 		h.ECCErrors = count
+	} else {
+		h.eccUnread = true
 	}
 	// A remapping that is only pending does not affect further work.
 	if _, _, _, failed, ret := device.GetRemappedRows(); p.has(ret) {
