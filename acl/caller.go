@@ -205,6 +205,32 @@ func (c *Caller) OnPool(name string) Set {
 	return Set{}
 }
 
+// CheckMounts says why the caller may not submit a job's host volumes. Those of a
+// confined job are for its namespace to allow, since no delegate holds a host_volume rule.
+func (c *Caller) CheckMounts(job *model.Job) error {
+	if c.all || job.Confined {
+		return nil
+	}
+	for _, group := range job.Groups {
+		for _, volume := range group.Volumes {
+			held, need := c.onNamed(volume.Source, hostVolumes), MountReadWrite
+			if volume.ReadOnly && !propagatesToHost(group, volume.Name) {
+				need = MountReadOnly
+			}
+			if !held.Has(need) && !held.Has(MountReadWrite) {
+				return refusal.Denied.Errorf("%w on host volume %q", Denied(need), volume.Source)
+			}
+		}
+	}
+	return nil
+}
+
+func propagatesToHost(group *model.Group, volume string) bool {
+	return slices.ContainsFunc(group.Tasks, func(task *model.Task) bool {
+		return slices.ContainsFunc(task.Mounts, func(m model.Mount) bool { return m.Volume == volume && m.Propagation == "bidirectional" })
+	})
+}
+
 // SeesNodesOf reports whether the caller may read the nodes of the named pool.
 func (c *Caller) SeesNodesOf(pool string) bool {
 	if c.scope == 0 {

@@ -125,14 +125,34 @@ func (c *call) namespaceInFile() (ns rest.Namespace, err error) {
 		err = decodeText(c, text, &file)
 		ns = file.request()
 	} else {
-		var file namespaceHCL
-		if err = decodeText(c, text, &file); err != nil {
-			err = cmp.Or(adviseOnQuota(text), err)
-		}
-		ns = file.request()
+		ns, err = c.namespaceInHCL(text)
 	}
 	if err == nil && ns.Name == "" {
 		err = fmt.Errorf("%s gives the namespace no name", inputName(c.arg(0)))
 	}
 	return ns, err
+}
+
+func (c *call) namespaceInHCL(text []byte) (rest.Namespace, error) {
+	var file struct {
+		namespaceHCL
+		Quotas struct{} // it hides the quota blocks, which leaves their key to the rule for Nomad's
+	}
+	var err error
+	if namesQuota(text) {
+		err = decodeText(c, text, &file)
+	} else if err = decodeText(c, text, &file.namespaceHCL); err != nil {
+		err = cmp.Or(adviseOnQuota(text), err)
+	}
+	return file.request(), err
+}
+
+// namesQuota reports whether a file has Nomad's quota = "NAME".
+func namesQuota(text []byte) bool {
+	var file struct {
+		ignoresTheRest
+		Quota *string `hcl:"quota"`
+	}
+	_, err := hclfile.Decode("", text, &file)
+	return err == nil && file.Quota != nil
 }

@@ -35,7 +35,24 @@ func TestNamespaceFileSaysEverything(t *testing.T) {
 		{file: `caps { waiting_allocations = 3, acl_objects = 4 }`, sent: `"WaitingAllocations":3,"ACLObjects":4`},
 		{file: "capabilities {\n privilged = true\n}", refusal: "<stdin>:3: unknown key capabilities.privilged; did you mean privileged?"},
 		{file: `max_token_ttl = "a month"`, refusal: "<stdin>:2: max_token_ttl: expected a duration"},
-		{file: `priority { max = 70 }`, refusal: "<stdin>:2: priority is not supported: not yet"},
+		{file: "", sent: `"Priority":null,"Eviction":null,"Scheduler":null,"Quotas":null,"Guarantees":null`},
+		{file: `priority { min = 1, default = 40, max = 70 }`, sent: `"Priority":{"Min":1,"Default":40,"Max":70}`},
+		{file: `eviction { protected = false }`, sent: `{"Protected":false,"MayEvict":null}`},
+		{file: `eviction { may_evict = [] }`, sent: `{"Protected":null,"MayEvict":[]}`},
+		{file: `eviction { may_evict = ["eng"] }`, sent: `"MayEvict":["eng"]`},
+		{
+			file: `scheduler { dedicated_workers = 1, max_workers = 4, weight = 2, writes_per_second = 200 }`,
+			sent: `{"DedicatedWorkers":1,"MaxWorkers":4,"Weight":2,"WritesPerSecond":200}`,
+		},
+		{file: `quota { cpu = 0, gpus = 0 }`, sent: `"CPU":0,"Memory":null,"GPUs":0,"Allocations":null`},
+		{
+			file: `quota { memory = 1, allocations = 2 } quota { pool = "gpu", min_priority = 10, gpus = 0.5 }`,
+			sent: `"Memory":1,"GPUs":null,"Allocations":2},{"Pool":"gpu","MinPriority":10,"CPU":null,"Memory":null,"GPUs":0.5,`,
+		},
+		{file: `guarantee { pool = "a", gpus = 8 } guarantee { pool = "b", cpu = 1, memory = 2 }`, sent: `"GPUs":8},{"Pool":"b","CPU":1,"Memory":2,`},
+		{file: `quota { gpu = 1 }`, refusal: "<stdin>:2: unknown key quota.gpu; did you mean gpus?"},
+		{file: `quota = ""`, sent: `"Quotas":null`},
+		{file: `quota = "dev"`, refusal: "<stdin>:2: quota is not supported: there are no named quotas; `drover quota apply"},
 		{file: `vault { default = "v" }`, refusal: "vault is not supported"},
 	} {
 		t.Run(test.file, func(t *testing.T) {
@@ -53,6 +70,23 @@ func TestNamespaceFileSaysEverything(t *testing.T) {
 				t.Errorf("as JSON, %s was sent as %s", fromHCL, sent)
 			}
 		})
+	}
+}
+
+func TestNomadQuotaFileShowsItsBlock(t *testing.T) {
+	const file = `name = "dev"
+		description = "for developers"
+		limit {
+			region = "global"
+			region_limit {
+				cpu    = 2500
+				memory = -1
+				device "nvidia/gpu" { count = 2 }
+			}
+		}`
+	serve(t, routes{})
+	for _, command := range []string{"namespace", "quota"} {
+		run(t.Context(), file, command, "apply", "-").expect(t, 1, "no named quotas", "cpu    = 2500", "memory = 0", "gpus   = 2")
 	}
 }
 

@@ -54,7 +54,8 @@ func (r Request) PutNamespace(name string, edit func(*namespace.Namespace) error
 	if was.ID == 0 {
 		action = "namespace.create"
 	}
-	if relimits := !now.Limits.Equal(was.Limits); relimits || was.ID == 0 {
+	relimits := !now.Limits.Equal(was.Limits) || now.Limits.Sharing.ProtectedFromTop != was.Limits.Sharing.ProtectedFromTop
+	if relimits || was.ID == 0 {
 		if err := r.setLimits(was, now, name); err != nil {
 			return nil, err
 		}

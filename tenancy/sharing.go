@@ -8,16 +8,18 @@ import (
 	"drover/namespace"
 )
 
-// LimitEviction sets the may_evict of a namespace that is being edited. With nil it has none.
-func (r Request) LimitEviction(ns *namespace.Namespace, names []string) error {
+// SetEviction sets the eviction block of a namespace that is being edited. With nil names it has no may_evict.
+func (r Request) SetEviction(ns *namespace.Namespace, protected *bool, names []string) error {
 	s := &ns.Limits.Sharing
+	s.Protected = protected
+	s.ProtectedFromTop = protected != nil && *protected && (s.ProtectedFromTop || r.Caller.Can(acl.ManageAllNamespaces))
 	was := s.MayEvict
 	s.LimitsEviction, s.MayEvict = names != nil, nil
 	allowed, _ := r.State.Chain(r.State.Namespace(ns.Parent())).MayEvict(r.State.Namespace)
 	for _, name := range names {
 		root := r.State.Locate(name)
 		known := root.ID != 0 && (r.Caller.Sees(root) || slices.Contains(slices.Concat(ns.Path, was, allowed), root.ID))
-		if !known && root.Name != ns.Name {
+		if !known && !namespace.Covers(root.Name, ns.Name) { // it may be made with its parents
 			return refusal.Invalid.Errorf("may_evict names %.255q, which is not a namespace that you can see", name)
 		}
 		s.MayEvict = append(s.MayEvict, root.ID) // 0 for itself, if it is new
@@ -27,8 +29,7 @@ func (r Request) LimitEviction(ns *namespace.Namespace, names []string) error {
 
 // setSharing checks a namespace's new part of the fleet against what is above and beside it.
 func (r Request) setSharing(was, now *namespace.Namespace) error {
-	old, s := was.Limits.Sharing, &now.Limits.Sharing
-	s.ProtectedFromTop = s.Protected != nil && *s.Protected && (old.ProtectedFromTop || r.Caller.Can(acl.ManageAllNamespaces))
+	old, s := was.Limits.Sharing, now.Limits.Sharing
 	if s.Equal(old) {
 		return nil
 	}

@@ -150,12 +150,16 @@ func unblockDeployment(c *call) (*api.DeploymentUpdateResponse, error) {
 
 func setAllocHealth(c *call, in *api.DeploymentAllocHealthRequest) (*api.DeploymentUpdateResponse, error) {
 	var ids []model.ID
+	seen := map[model.ID]bool{}
 	for _, text := range slices.Concat(in.HealthyAllocationIDs, in.UnhealthyAllocationIDs) {
 		id, err := model.ParseID(text)
 		if err != nil {
 			return nil, refusal.Invalid.Errorf("%.64q is not the whole ID of an allocation", text)
 		}
-		ids = append(ids, id)
+		if seen[id] {
+			return nil, refusal.Invalid.Errorf("allocation %s is named twice", id)
+		}
+		ids, seen[id] = append(ids, id), true
 	}
 	if len(ids) == 0 {
 		return nil, refusal.Invalid.Errorf("must specify at least one healthy/unhealthy allocation ID")

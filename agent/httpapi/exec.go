@@ -15,7 +15,7 @@ import (
 func execRoutes() []route {
 	return []route{
 		tunnel("GET /v1/client/allocation/{id}/exec", acl.AllocExec, execInAlloc),
-		tunnel("GET /v1/job/{id}/action", acl.AllocExec, execAction),
+		tunnel("GET /v1/job/{id...}/action", acl.AllocExec, execAction),
 	}
 }
 

@@ -31,6 +31,16 @@ func (c *call) confinedFor(job *model.Job) bool {
 	return !c.route.satisfied(func(p acl.Permission) bool { return !c.caller.ConfinedIn(ns, p) })
 }
 
+// checkAsTheirs says why a caller whose right is delegated could not run a version that someone else submitted.
+func (c *call) checkAsTheirs(job *model.Job) error {
+	if !c.confinedFor(job) {
+		return nil
+	}
+	theirs := *job
+	theirs.Confined = true
+	return c.state.CheckLimits(&theirs)
+}
+
 // dispatched is api.JobDispatchResponse as the servers send it.
 type dispatched struct {
 	DispatchedJobID string

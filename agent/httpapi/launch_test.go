@@ -93,10 +93,10 @@ func TestDelegatedRightsOpenNoWayToTheHost(t *testing.T) {
 		root.ok("PUT /v1/jobs"+in, submit(j))
 	}
 	delegate, reader := root.delegate("eng"), root.holding("", "reader", rule("eng", "read"))
-	operator := root.holding("", "operator", rule("eng", "dispatch-job", "scale-job", "revert-job"))
+	operator := root.holding("", "operator", rule("eng", "dispatch-job", "scale-job", "stable-job", "revert-job"))
 	for _, c := range [][2]string{
 		{"render/dispatch", aScene}, {"rare/periodic/force", ""},
-		{"web/scale", `{"Target": {"Group": "main"}, "Count": 3}`}, {"web/revert", `{"JobVersion": 0}`},
+		{"web/scale", `{"Target": {"Group": "main"}, "Count": 3}`}, {"web/stable", `{"JobVersion": 0, "Stable": true}`}, {"web/revert", `{"JobVersion": 0}`},
 	} {
 		request := "PUT /v1/job/" + c[0] + in
 		reader.call(request, c[1]).want(403, "")

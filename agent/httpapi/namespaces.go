@@ -23,7 +23,7 @@ func theNamespace(c *call) (*namespace.Namespace, mark, error) {
 }
 
 func showNamespace(c *call, ns *namespace.Namespace) (*rest.Namespace, error) {
-	out := c.view.NamespaceWithPolicies(ns)
+	out := c.view.Namespace(ns)
 	out.Effective = c.view.Effective(ns)
 	var use *scheduler.Use
 	if s, err := c.config.Server.Scheduler(); err == nil {
@@ -47,8 +47,8 @@ func listNamespaces(c *call, _ state.Table) (listing[namespace.Namespace], error
 	}
 	in, err := c.scopeOf(asked, func(id model.NamespaceID) bool { return c.caller.Sees(c.state.Namespace(id)) })
 	l := listByName(c, in.namespaces, namespaceName)
-	l.item = shown(c.view.NamespaceWithPolicies)
-	l.whole = func(ns *namespace.Namespace) (any, error) { return &view.Namespace(ns).Namespace, nil }
+	l.item = shown(c.view.Namespace)
+	l.whole = func(ns *namespace.Namespace) (any, error) { return &c.view.Namespace(ns).Namespace, nil }
 	return l, err
 }
 

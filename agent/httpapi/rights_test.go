@@ -278,3 +278,41 @@ func TestEventsGoByWhereANamespaceIsNow(t *testing.T) {
 		equal(t, "the first job that "+name+" hears of", []string{*first.Namespace, *first.ID}, want)
 	}
 }
+
+func TestHostVolumesNeedARuleOrAnOpenNamespace(t *testing.T) {
+	t.Parallel()
+	root := startWithACLs(t, Config{}, "eng")
+	root.ok("PUT /v1/namespace/eng", `{"HostAccess": {"HostVolumes": ["open"]}}`)
+	user, delegate := root.holding("", "user", rule("eng", "write")+`
+		host_volume "*" { policy = "read" }
+		host_volume "scratch" { capabilities = ["mount-readwrite"] }
+		host_volume "keys" { policy = "deny" }`), root.delegate("eng")
+	for _, test := range []struct {
+		who                 *agent
+		source              string
+		readOnly            bool
+		propagation, denial string
+	}{
+		{who: root, source: "keys"},
+		{who: user, source: "data", readOnly: true},
+		{who: user, source: "data", denial: `mount-readwrite on host volume "data"`},
+		{who: user, source: "data", readOnly: true, propagation: "bidirectional", denial: "mount-readwrite"},
+		{who: user, source: "scratch"},
+		{who: user, source: "scratch", readOnly: true},
+		{who: user, source: "keys", readOnly: true, denial: "mount-readonly"},
+		{who: delegate, source: "open"},
+		{who: delegate, source: "data", readOnly: true, denial: "host_volumes"},
+	} {
+		j := job("db", 1)
+		group := j.TaskGroups[0]
+		group.Volumes = map[string]*api.VolumeRequest{"v": {Source: test.source, ReadOnly: test.readOnly}}
+		group.Tasks[0].Driver = "exec"
+		group.Tasks[0].VolumeMounts = []*api.VolumeMount{{Volume: new("v"), Destination: new("/v"), PropagationMode: &test.propagation}}
+		if got := test.who.call("PUT /v1/jobs?namespace=eng", submit(j)); test.denial == "" {
+			got.want(200, "")
+		} else {
+			got.want(403, test.denial)
+		}
+	}
+	user.call("PUT /v1/job/db/revert?namespace=eng", `{"JobVersion": 0}`).want(403, `"keys"`)
+}

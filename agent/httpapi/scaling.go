@@ -57,10 +57,8 @@ func (c *call) rescaled(job *model.Job, group string, count int64, index uint64)
 	if c.state.DeploymentOf(job).Active() {
 		return nil, refusal.Conflict.Errorf("job scaling blocked due to active deployment")
 	}
-	if c.confinedFor(job) && next.Group(group).Count > job.Group(group).Count {
-		asTheirs := *next
-		asTheirs.Confined = true
-		if err := c.state.CheckLimits(&asTheirs); err != nil {
+	if next.Group(group).Count > job.Group(group).Count {
+		if err := c.checkAsTheirs(next); err != nil {
 			return nil, err
 		}
 	}

@@ -24,7 +24,7 @@ func sharingRoutes() []route {
 		do("GET /v1/operator/scheduler/configuration", acl.ReadOperator, showSchedulerConfig).on(leaderUnlessStale),
 		send("PUT /v1/operator/scheduler/configuration", acl.ConfigureScheduler, setSchedulerConfig),
 		do("GET /v1/operator/scheduler/status", acl.Known, showSchedulerStatus),
-		read("GET /v1/job/{id}/explain", acl.ReadJob, theJobsActivity, explainJob).on(leader),
+		read("GET /v1/job/{id...}/explain", acl.ReadJob, theJobsActivity, explainJob).on(leader),
 		do("GET /v1/usage", acl.ReadUsage, showUsage).on(leaderUnlessStale),
 		send("PUT /v1/quota", acl.Known, adviseOnQuota).on(anyServer),
 	}
@@ -115,7 +115,10 @@ func explainJob(c *call, record *state.JobRecord) (*rest.JobExplanation, error) 
 	if err := c.takeSlot(); err != nil {
 		return nil, err
 	}
-	forecast := s.DryRun(job)
+	forecast := new(scheduler.Forecast)
+	if !job.IsPattern() { // only its children wait
+		forecast = s.DryRun(job)
+	}
 	out := &rest.JobExplanation{
 		Namespace: c.view.NamespaceName(job.Namespace), ID: job.ID, Pool: c.view.PoolName(job.Pool), Priority: c.state.Priority(job.Namespace, job.Priority),
 		Paused: c.state.SchedulerConfig().Paused, JobsAhead: forecast.Ahead, Held: view.Amount(forecast.Held), Groups: []rest.WaitingGroup{},

@@ -40,8 +40,7 @@ func editSharing(r tenancy.Request, ns *namespace.Namespace, in *rest.Namespace)
 		return nil
 	}
 	eviction := deref(in.Eviction.Value)
-	s.Protected = eviction.Protected
-	return r.LimitEviction(ns, eviction.MayEvict)
+	return r.SetEviction(ns, eviction.Protected, eviction.MayEvict)
 }
 
 func orUnlimited(n *int64) int64 {

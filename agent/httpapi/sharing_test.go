@@ -148,3 +148,43 @@ func TestSchedulerConfiguration(t *testing.T) {
 	root.ok(path, `{}`)
 	until(root, "/v1/job/web/allocations", func(all []api.AllocationListStub) bool { return len(all) == 1 })
 }
+
+func TestProtectionIsAClusterAdminsOnlyWhereTheySaySo(t *testing.T) {
+	t.Parallel()
+	root := startWithACLs(t, Config{}, "eng")
+	const protect = `{"Eviction": {"Protected": true}}`
+	protected := func() bool { return parse[rest.Namespace](root.get("/v1/namespace/eng/a")).Effective.Protected.Value }
+	root.ok("PUT /v1/namespace/eng", protect)
+	root.delegate("eng").ok("PUT /v1/namespace/eng/a", protect)
+	root.ok("PUT /v1/namespace/eng/a", `{"MaxTokenTTL": 1000000000}`)
+	root.ok("PUT /v1/namespace/eng", `{"Eviction": null}`)
+	equal(t, "after an admin's change to another limit", protected(), false)
+	root.ok("PUT /v1/namespace/eng/a", protect)
+	equal(t, "after an admin's own word", protected(), true)
+}
+
+func TestSharingThatAllowsNothingIsNotUnset(t *testing.T) {
+	t.Parallel()
+	root := startWithACLs(t, Config{})
+	for _, block := range []string{
+		`"Eviction":{"Protected":false,"MayEvict":null}`,
+		`"Eviction":{"Protected":null,"MayEvict":["eng"]}`,
+		`"Eviction":{"Protected":null,"MayEvict":[]}`,
+		`"Quotas":[{"Pool":"","MinPriority":0,"CPU":0,"Memory":null,"GPUs":0,"Allocations":null}]`,
+	} {
+		root.ok("PUT /v1/namespace/eng/ml?parents", "{"+block+"}")
+		root.ok("PUT /v1/namespace/eng/ml", root.get("/v1/namespace/eng/ml").body)
+		root.get("/v1/namespace/eng/ml").want(http.StatusOK, block)
+		root.ok("DELETE /v1/namespace/eng?recursive", nil)
+	}
+}
+
+func TestAChildWaitsAndItsParentDoesNot(t *testing.T) {
+	t.Parallel()
+	root := startWithACLs(t, Config{})
+	root.ok("PUT /v1/jobs", submit(parameterized("render")))
+	child := parse[dispatched](root.ok("PUT /v1/job/render/dispatch", aScene)).DispatchedJobID
+	for id, waiting := range map[string]int{"render": 0, child: 1} {
+		equal(t, "the groups of "+id+" that wait", len(parse[rest.JobExplanation](root.get("/v1/job/"+id+"/explain")).Groups), waiting)
+	}
+}

@@ -121,7 +121,7 @@ func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
 	if command.Job, warnings, err = c.compile(in.Job, opts); err != nil {
 		return nil, err
 	}
-	if err := command.Check(c.state); err != nil { // a refusal need not cost a log entry
+	if err := cmp.Or(c.caller.CheckMounts(command.Job), command.Check(c.state)); err != nil { // a refusal need not cost a log entry
 		return nil, err
 	}
 	submission, tooLarge := submissionOf(in.Submission)

@@ -91,7 +91,7 @@ func revertJob(c *call, in *api.JobRevertRequest) (*written, error) {
 	command := &state.RegisterJob{Job: new(*old), Eval: model.NewID(), Enforce: true, EnforceIndex: current.ModifyIndex}
 	// Only one who could submit it unconfined lifts its confinement.
 	command.Job.Confined = c.confinedFor(current) || old.Confined && c.caller.Confined(c.state.Namespace(old.Namespace))
-	if err := cmp.Or(c.checkPriority(old), command.Check(c.state)); err != nil {
+	if err := cmp.Or(c.checkPriority(old), c.caller.CheckMounts(command.Job), command.Check(c.state)); err != nil {
 		return nil, err
 	}
 	return c.schedule(current.Namespace, command, command.Eval)
@@ -105,6 +105,13 @@ func (c *call) note(job *model.Job, command state.Command) (*written, error) {
 
 func markStable(c *call, in *api.JobStabilityRequest) (*written, error) {
 	record, err := c.namedJob(in.JobID)
+	if err != nil {
+		return nil, err
+	}
+	version, err := versionOf(record, in.JobVersion)
+	if err == nil && in.Stable { // a failed deployment would run it
+		err = c.checkAsTheirs(version)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -164,6 +164,7 @@ func (db *db) revert(d *model.Deployment, record *JobRecord) string {
 		return fmt.Sprintf("not rolling back to stable job version %d as current job has same specification", stable.Version)
 	}
 	next := new(*stable)
+	next.Confined = stable.Confined || record.Job.Confined // or a version made to fail would run what its author may not
 	if err := (&RegisterJob{Job: next}).Check(&db.Snapshot); err != nil {
 		return fmt.Sprintf("cannot roll back to job version %d: %v", stable.Version, err)
 	}

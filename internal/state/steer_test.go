@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,5 +72,18 @@ func TestRevertKeepsConfinementAndVoidsPlansInFlight(t *testing.T) {
 	c.do(&FailDeployment{Steer{id(11), id(13)}})
 	if job := c.Snapshot().Job(web).Job; job.Version != 2 || string(job.Source) != "stable" || !job.Confined {
 		t.Errorf("the job reverted to %+v", job)
+	}
+}
+
+func TestAConfinedVersionRevertsToNothingThatReachesTheHost(t *testing.T) {
+	c := newCluster(t)
+	theirs := fullJob(web, "made to fail")
+	theirs.Confined, theirs.Groups[0].Tasks = true, nil
+	c.do(&RegisterJob{Job: fullJob(web, "raw_exec"), Eval: id(10)}, &MarkStable{Job: web, Stable: true}, &RegisterJob{Job: theirs, Eval: id(11)})
+	plan := c.plan(web, nil)
+	plan.Deployment = &model.Deployment{ID: id(11), Status: model.DeploymentRunning, Groups: []model.DeploymentGroup{{Name: "g", Desired: 1, AutoRevert: true}}}
+	c.do(plan, &FailDeployment{Steer{id(11), id(12)}})
+	if d := c.Snapshot().Deployment(id(11)); d.RevertedTo != nil || !strings.Contains(d.Outcome, "cannot roll back") {
+		t.Errorf("the deployment ended with %q", d.Outcome)
 	}
 }

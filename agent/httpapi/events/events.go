@@ -242,7 +242,7 @@ func (t teller) namespace(c state.Change[namespace.Namespace]) *Event {
 		e.Type = "NamespaceDeleted"
 	}
 	e.render = func() (Payload, error) {
-		out := view.Namespace(c.Row())
+		out := t.Namespace(c.Row())
 		out.Name = e.Key
 		return Payload{Namespace: out, Deleted: c.New == nil}, nil
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // Namespace renders what is set on a namespace, so that writing it back changes nothing.
-func Namespace(ns *namespace.Namespace) *rest.Namespace {
+func (v *View) Namespace(ns *namespace.Namespace) *rest.Namespace {
 	out := &rest.Namespace{Namespace: api.Namespace{
 		Name: ns.Name, Description: ns.Description, Meta: ns.Meta, CreateIndex: uint64(ns.ID), ModifyIndex: ns.ModifyIndex,
 	}}
@@ -38,13 +38,7 @@ func Namespace(ns *namespace.Namespace) *rest.Namespace {
 	if limits.Caps != (namespace.Tally{}) {
 		out.Caps = rest.Set(new(tally(limits.Caps)))
 	}
-	return out
-}
-
-// NamespaceWithPolicies is Namespace with its workload policies and its sharing, whose names are in the state.
-func (v *View) NamespaceWithPolicies(ns *namespace.Namespace) *rest.Namespace {
-	out := Namespace(ns)
-	v.addSharing(out, ns.Limits.Sharing)
+	v.addSharing(out, limits.Sharing)
 	if names := append(v.attached(ns), ns.AwaitedPolicies...); len(names) > 0 {
 		out.WorkloadPolicies = rest.Set(&names)
 	}
