@@ -99,11 +99,14 @@ type nomadQuota struct {
 		ignoresTheRest
 		RegionLimit struct {
 			ignoresTheRest
-			CPU       *int              `hcl:"cpu"`
-			Cores     *int              `hcl:"cores"`
-			Memory    *int              `hcl:"memory"`
-			MemoryMax *int              `hcl:"memory_max"`
-			Devices   map[string]uint64 `hcl:"device"`
+			CPU       *int `hcl:"cpu"`
+			Cores     *int `hcl:"cores"`
+			Memory    *int `hcl:"memory"`
+			MemoryMax *int `hcl:"memory_max"`
+			Devices   []struct {
+				Name  string  `hcl:",label"`
+				Count *uint64 `hcl:"count"`
+			} `hcl:"device"`
 		} `hcl:"region_limit"`
 	} `hcl:"limit"`
 }
@@ -124,8 +127,8 @@ func adviseOnQuota(text []byte) error {
 	for _, limit := range file.Limits {
 		r := limit.RegionLimit
 		resources := &api.QuotaResources{CPU: r.CPU, Cores: r.Cores, MemoryMB: r.Memory, MemoryMaxMB: r.MemoryMax}
-		for name, count := range sorted(r.Devices) {
-			resources.Devices = append(resources.Devices, &api.RequestedDevice{Name: name, Count: &count})
+		for _, device := range r.Devices {
+			resources.Devices = append(resources.Devices, &api.RequestedDevice{Name: device.Name, Count: device.Count})
 		}
 		spec.Limits = append(spec.Limits, &api.QuotaLimit{RegionLimit: resources})
 	}

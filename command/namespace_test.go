@@ -50,7 +50,7 @@ func TestNamespaceFileSaysEverything(t *testing.T) {
 			sent: `"Memory":1,"GPUs":null,"Allocations":2},{"Pool":"gpu","MinPriority":10,"CPU":null,"Memory":null,"GPUs":0.5,`,
 		},
 		{file: `guarantee { pool = "a", gpus = 8 } guarantee { pool = "b", cpu = 1, memory = 2 }`, sent: `"GPUs":8},{"Pool":"b","CPU":1,"Memory":2,`},
-		{file: `quota { gpu = 1 }`, refusal: "<stdin>:2: unknown key quota.gpu; did you mean gpus?"},
+		{file: `quota { memroy = 1 }`, refusal: "<stdin>:2: unknown key quota.memroy; did you mean memory?"},
 		{file: `quota = ""`, sent: `"Quotas":null`},
 		{file: `quota = "dev"`, refusal: "<stdin>:2: quota is not supported: there are no named quotas; `drover quota apply"},
 		{file: `vault { default = "v" }`, refusal: "vault is not supported"},

@@ -65,10 +65,12 @@ func dispatchJob(c *call, in *api.JobDispatchRequest) (*dispatched, error) {
 	if command.Child, err = dispatchID(parent.Job.ID, in.IdPrefixTemplate, c.now); err != nil {
 		return nil, err
 	}
-	if c.state.Dispatched(command.Job, command.Launch.IdempotencyToken) == nil {
-		if err := command.Check(c.state); err != nil {
-			return nil, err
-		}
+	if child := c.state.Dispatched(command.Job, command.Launch.IdempotencyToken); child != nil {
+		c.w.setIndex(child.Job.CreateIndex)
+		return &dispatched{DispatchedJobID: child.Job.ID, JobCreateIndex: child.Job.CreateIndex, Index: child.Job.CreateIndex}, nil
+	}
+	if err := command.Check(c.state); err != nil {
+		return nil, err
 	}
 	done, err := c.schedule(command.Job.Namespace, command, command.Eval)
 	if err != nil {

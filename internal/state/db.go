@@ -160,7 +160,14 @@ func (db *db) editJob(key model.JobKey, createIndex uint64) *JobRecord {
 func (db *db) putJob(was, now *JobRecord) {
 	job := note(db, Jobs, &db.changes.Jobs, was, now).Job
 	db.editing[job.CreateIndex] = now
+	db.indexJob(job, now)
+}
+
+func (db *db) indexJob(job *model.Job, now *JobRecord) {
 	db.jobs.set(job.JobKey, now)
+	if launch := job.Launch; launch != nil && launch.IdempotencyToken != "" {
+		db.dispatched.set(dispatchKey(model.JobKey{Namespace: job.Namespace, ID: launch.Parent}, launch.IdempotencyToken), now)
+	}
 }
 
 // settleJobs derives the status of each job that the entry touched.

@@ -199,15 +199,11 @@ func checkMeta(job *model.Job, meta map[string]string) error {
 
 // Dispatched finds the child of a job that has an idempotency token.
 func (s *Snapshot) Dispatched(parent model.JobKey, token string) *JobRecord {
-	if token == "" {
-		return nil
-	}
-	for child := range s.Children(parent) {
-		if child.Job.Launch.IdempotencyToken == token {
-			return child
-		}
-	}
-	return nil
+	return s.dispatched.get(dispatchKey(parent, token))
+}
+
+func dispatchKey(parent model.JobKey, token string) childKey {
+	return childKey{parent.Namespace, fmt.Sprintf("%q%s", parent.ID, token)}
 }
 
 // Children lists the jobs that a job has launched, by ID.

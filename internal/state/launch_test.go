@@ -112,3 +112,21 @@ func TestWhatAJobKeepsSurvivesASnapshot(t *testing.T) {
 		t.Errorf("without its tag the version leaves %+v", record)
 	}
 }
+
+func TestAnIdempotencyTokenLastsAsLongAsItsChild(t *testing.T) {
+	c := newCluster(t)
+	parent := fullJob(web, "0")
+	parent.Parameterized = new(model.Parameterized)
+	dispatch := func(child string) Command {
+		return &DispatchJob{Job: web, Child: child, Launch: model.Launch{IdempotencyToken: "t"}, Eval: model.NewID()}
+	}
+	c.do(&RegisterJob{Job: parent}, dispatch("web/1"))
+	var saved bytes.Buffer
+	check(t, c.Snapshot().Save(&saved))
+	_, err := c.Restore(&saved)
+	check(t, err)
+	c.do(dispatch("web/2"))
+	c.demandChildren(ChildCounts{Pending: 1}, "web/1")
+	c.do(purge("web/1"), dispatch("web/3"))
+	c.demandChildren(ChildCounts{Pending: 1, Dead: 1}, "web/3")
+}

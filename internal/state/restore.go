@@ -158,7 +158,7 @@ func (l *loader) job() error {
 			row.Record.History = append(row.Record.History, job)
 		}
 	}
-	l.jobs.set(row.Record.Job.JobKey, row.Record)
+	l.indexJob(row.Record.Job, row.Record)
 	l.addToTally(row.Record.Job.Namespace, 1, row.Record.tally())
 	return nil
 }

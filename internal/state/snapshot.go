@@ -77,6 +77,7 @@ type Snapshot struct {
 	poolNames   index[string, nodepool.Pool]
 	nodes       index[model.ID, model.Node]
 	jobs        index[model.JobKey, JobRecord]
+	dispatched  index[childKey, JobRecord] // the children that have an idempotency token
 	allocs      index[model.ID, model.Allocation]
 	jobAllocs   index[memberKey, model.Allocation]
 	nodeAllocs  index[residentKey, model.Allocation]
@@ -99,6 +100,7 @@ func emptySnapshot() Snapshot {
 		poolNames:   newIndex(byValue[string, nodepool.Pool]),
 		nodes:       newIndex(byID[model.Node]),
 		jobs:        newIndex(byJobKey),
+		dispatched:  newIndex(byChild[JobRecord]),
 		allocs:      newIndex(byID[model.Allocation]),
 		jobAllocs:   newIndex(byMember[model.Allocation]),
 		nodeAllocs:  newIndex(byResident),
@@ -116,7 +118,7 @@ func (s *Snapshot) freeze() *Snapshot {
 	c.deployments, c.services, c.secrets = s.deployments.freeze(), s.services.freeze(), s.secrets.freeze()
 	c.usageLedger = s.usageLedger.freeze()
 	c.pools, c.poolNames = s.pools.freeze(), s.poolNames.freeze()
-	c.nodes, c.jobs = s.nodes.freeze(), s.jobs.freeze()
+	c.nodes, c.jobs, c.dispatched = s.nodes.freeze(), s.jobs.freeze(), s.dispatched.freeze()
 	c.allocs, c.jobAllocs, c.nodeAllocs = s.allocs.freeze(), s.jobAllocs.freeze(), s.nodeAllocs.freeze()
 	c.evals, c.jobEvals, c.evalAges = s.evals.freeze(), s.jobEvals.freeze(), s.evalAges.freeze()
 	c.joinTokens, c.credentials = s.joinTokens.freeze(), s.credentials.freeze()
