@@ -20,6 +20,11 @@ const someID = "6f1c2a34-0b5d-4e7f-8a9b-0c1d2e3f4a5b"
 
 var wildcard = regexp.MustCompile(`\{.*\}`)
 
+// requestFor fills in a route's pattern.
+func requestFor(r route) string {
+	return wildcard.ReplaceAllString(strings.Replace(r.pattern, "{nameAndID", "web/{", 1), someID)
+}
+
 func (a *agent) bootstrap() string {
 	return parse[api.ACLToken](a.ok("PUT /v1/acl/bootstrap", nil)).SecretID
 }
@@ -39,7 +44,7 @@ func TestOnlyPublicRoutesAnswerStrangers(t *testing.T) {
 		for _, a := range []*agent{leader, followers[0], client} {
 			for _, a.token = range []string{"", someID} {
 				for _, query := range []string{"", "?stale&namespace=*"} {
-					got := a.call(wildcard.ReplaceAllString(r.pattern, someID)+query, "not JSON")
+					got := a.call(requestFor(r)+query, "not JSON")
 					if got.status != http.StatusForbidden || !strings.HasPrefix(got.body, "Permission denied") {
 						t.Errorf("%s%s with token %q: %d %s", r.pattern, query, a.token, got.status, got.body)
 					}
@@ -48,6 +53,8 @@ func TestOnlyPublicRoutesAnswerStrangers(t *testing.T) {
 		}
 	}
 	equal(t, "public routes", public, []string{
+		"GET /.well-known/jwks.json", "GET /.well-known/openid-configuration",
+		"GET /v1/client/allocation/{id}/exec", "GET /v1/job/{id...}/action", // these check once their socket is open
 		"PUT /v1/acl/bootstrap", "PUT /v1/acl/token/onetime/exchange",
 		"GET /v1/acl/auth-methods", "PUT /v1/acl/login", "PUT /v1/acl/oidc/auth-url", "PUT /v1/acl/oidc/complete-auth",
 		"GET /v1/status/leader", "GET /v1/status/peers", "GET /v1/regions", "GET /v1/agent/health",
@@ -59,13 +66,13 @@ func TestEveryRouteIsReachedAndBlamesNoServer(t *testing.T) {
 	a := start(t, Config{})
 	table := newRouter(routes())
 	for _, r := range routes() {
-		request := wildcard.ReplaceAllString(r.pattern, someID)
+		request := requestFor(r)
 		method, path, _ := strings.Cut(request, " ")
 		if found, _, err := table.find(httptest.NewRecorder(), httptest.NewRequest(method, path, nil)); err != nil || found.pattern != r.pattern {
 			t.Errorf("%s does not reach its own route: %v", request, err)
 		}
 		for _, body := range []string{"", "null", `{"Job":{"TaskGroups":[null]}}`} {
-			if got := a.call(request+"?topic=none", body); got.status == 0 || got.status >= 500 {
+			if got := a.call(request+"?topic=none&log_level=none", body); got.status == 0 || got.status >= 500 { // so that no stream starts
 				t.Errorf("%s with body %q: %d %s", request, body, got.status, got.body)
 			}
 		}

@@ -146,7 +146,7 @@ func TestSchedulerConfiguration(t *testing.T) {
 	equal(t, "warnings", parse[written](root.ok("PUT /v1/jobs", submit(bursting))).Warnings, "")
 	equal(t, "queued while paused", parse[rest.SchedulerStatus](user.get("/v1/operator/scheduler/status")).Tenants[0].QueuedJobs, 1)
 	root.ok(path, `{}`)
-	until(root, "/v1/job/web/allocations", func(all []api.AllocationListStub) bool { return len(all) == 1 })
+	until(root, "/v1/job/web/allocations?namespace=default", func(all []api.AllocationListStub) bool { return len(all) == 1 })
 }
 
 func TestProtectionIsAClusterAdminsOnlyWhereTheySaySo(t *testing.T) {
