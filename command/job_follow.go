@@ -37,6 +37,7 @@ type follower struct {
 
 	large    bool
 	named    map[string]bool
+	told     map[string]bool // the waits that have been printed
 	lastLine string
 	movedAt  time.Time // when lastLine changed
 	listed   listing
@@ -54,7 +55,7 @@ type listing struct {
 // followJob follows a submission. If it gives up early, it says that the job goes on.
 func (c *call) followJob(jobID string, submitted *api.JobRegisterResponse) error {
 	f := &follower{
-		call: c, jobID: jobID, named: map[string]bool{},
+		call: c, jobID: jobID, named: map[string]bool{}, told: map[string]bool{},
 		index: submitted.JobModifyIndex, since: max(submitted.EvalCreateIndex, submitted.JobModifyIndex),
 	}
 	if submitted.EvalID == "" {
@@ -201,6 +202,7 @@ func (f *follower) survey(job *api.Job, sum api.TaskGroupSummary) (p progress, k
 	p = measure(job, allocs, f.since)
 	f.listed = listing{at: time.Now(), took: time.Since(start), failed: sum.Failed, current: p.outdated == 0}
 	f.nameNew(allocs)
+	f.tellWaits(allocs)
 	if perNode(job) && p.outdated > 0 && p.starting == 0 {
 		err = f.setAsideIneligible(job, allocs, &p)
 	}

@@ -28,6 +28,22 @@ func (f *follower) nameNew(allocs []*api.AllocationListStub) {
 	}
 }
 
+// tellWaits says once what a template lacks, since its task would wait for that in silence.
+func (f *follower) tellWaits(allocs []*api.AllocationListStub) {
+	for _, alloc := range allocs {
+		for name, task := range sorted(alloc.TaskStates) {
+			if !wanted(alloc) || task.State != "pending" || len(task.Events) == 0 {
+				continue
+			}
+			last := task.Events[len(task.Events)-1]
+			if line := fmt.Sprintf("Task %q waits for its templates. %s", name, last.DisplayMessage); last.Type == "Template" && !f.told[line] && len(f.told) < maxNamed {
+				f.told[line] = true
+				f.detail("%s", line)
+			}
+		}
+	}
+}
+
 // checkEvals fails if the submission's evaluation, or a later one, left work unplaced.
 func (f *follower) checkEvals(evals []*api.Evaluation) error {
 	if f.eval != nil && !f.concluded {

@@ -55,3 +55,15 @@ func TestTheBatchExamplesDoWhatTheySay(t *testing.T) {
 	shows(t, a.cli("alloc", "logs", "-job", "count-words/dispatch"), `^Hamlet has 6 words$`)
 	shows(t, a.cli("job", "validate", example(t, "docker/cache")), `successful`)
 }
+
+func TestJobRunSaysWhatATemplateLacks(t *testing.T) {
+	t.Parallel()
+	a := startSolo(t, "")
+	run := a.background("job", "run", job{name: "needy", inGroup: `update { min_healthy_time = "100ms" }`, inTask: `template {
+  destination = "local/key"
+  data        = "{{ (nomadVar \"nomad/jobs/needy\").key }}"
+}`}.file(a))
+	run.awaitOutput(`Task "t" waits for its templates. Missing: variable nomad/jobs/needy`)
+	a.cli("var", "put", "nomad/jobs/needy", "key=value")
+	run.exitsWith(0)
+}

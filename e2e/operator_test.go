@@ -31,7 +31,7 @@ server {
 
 func TestAnyAgentSpeaksOfAnyOther(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, 3, noACL+steadyRaft)
+	c := startCluster(t, 3, "")
 	leader, followers := c.awaitLeader()
 	client := leader.joinClients("c1")[0]
 	node := leader.awaitNodeStatus(client, "ready")
