@@ -75,7 +75,7 @@ func (c Chain) MayEvict(find Lookup) (roots []model.NamespaceID, setBy string) {
 		if setBy != "" {
 			left = slices.Concat(within(s.MayEvict, roots, find), within(roots, s.MayEvict, find))
 			slices.Sort(left)
-			if left = slices.Compact(left); len(left) == 0 && len(s.MayEvict) > 0 {
+			if left = slices.Compact(left); len(left) == 0 && len(within(s.MayEvict, []model.NamespaceID{0}, find)) > 0 {
 				continue
 			}
 		}

@@ -19,6 +19,7 @@ type claimant struct {
 	rules   *cachedRules
 	chain   namespace.Chain
 	vacated *seat // where it replaces an allocation of its own, so that no hold binds it
+	gang    []gangPart
 	key     string
 }
 
@@ -47,6 +48,11 @@ func (c *claimant) path() []model.NamespaceID {
 		return nil
 	}
 	return c.chain[len(c.chain)-1].Path
+}
+
+func (c *claimant) protected() bool {
+	protected, _ := c.chain.Protected()
+	return protected
 }
 
 func (c *claimant) work(pool model.PoolID) namespace.Work {
@@ -111,7 +117,11 @@ func (c *claimant) bar(entry namespace.Entry) string {
 	if excess := f.books.Excess(c.chain, entry, nil); excess != nil {
 		return excess.String()
 	}
-	if len(f.guarantors) > 0 && f.books.Kind(entry.Work).Protected && !f.floorsIn(entry.Pool).AdmitsProtected(f.books, c.path(), entry.Charge) {
+	return f.barsProtected(entry)
+}
+
+func (f *fleet) barsProtected(entry namespace.Entry) string {
+	if len(f.guarantors) > 0 && f.books.Kind(entry.Work).Protected && !f.floorsIn(entry.Pool).AdmitsProtected(f.books, f.pathOf(entry.Namespace), entry.Charge) {
 		return "protected work cannot borrow what is guaranteed to other namespaces"
 	}
 	return ""
@@ -138,7 +148,7 @@ type footing struct {
 func (c *claimant) footingOn(s *seat) footing {
 	at := footing{claimant: c, Kind: c.f.books.Kind(c.work(s.Pool))}
 	if len(c.f.guarantors) > 0 && !at.Free {
-		at.reclaims = c.f.floorsIn(s.Pool).Idle(c.f.books, c.path(), c.leastOn(s).Charge)
+		at.reclaims = c.f.floorsIn(s.Pool).Idle(c.f.books, c.path(), c.whole(s).Charge)
 	}
 	return at
 }

@@ -17,6 +17,8 @@ type hunt struct {
 	as        map[*class]footing
 	excesses  map[branch]float64
 	metShield bool
+	evicted   bool // so there may be room that the index does not show
+	visits    int  // to seats, since the pass last paid for them
 }
 
 // raid is the least that must leave a seat for one allocation to fit, the least important first.
@@ -46,12 +48,13 @@ func (h *hunt) best(only *seat, accept func(*seat) bool) (best *raid) {
 			continue
 		}
 		at := h.footingOn(c.root)
-		if !at.hasPrey() {
+		if !h.evicted && !at.hasPrey() {
 			continue
 		}
 		stale := h.as[c] != at
 		h.as[c] = at
 		try := func(s *seat) {
+			h.visits++
 			r, known := h.raids[s]
 			if !known || stale {
 				if r = nil; firstUnmet(h.rules.nodeChecks, s.host) == "" {
@@ -70,6 +73,13 @@ func (h *hunt) best(only *seat, accept func(*seat) bool) (best *raid) {
 		}
 	}
 	return best
+}
+
+// forget is for a seat whose usage has changed. h may be nil.
+func (h *hunt) forget(s *seat) {
+	if h != nil {
+		delete(h.raids, s)
+	}
 }
 
 // plan evicts on trial until the allocation fits, then puts back each victim that proves unnecessary.
@@ -93,6 +103,16 @@ func (h *hunt) plan(at footing, s *seat) *raid {
 		return nil
 	}
 	return r
+}
+
+// overreaches reports whether a raid reclaims more than the guarantee has room for, as it may where
+// GPUs differ in size. Its victim could take the room back, and so on for ever.
+func (at footing) overreaches(r *raid, entry namespace.Entry) bool {
+	if !slices.ContainsFunc(r.victims, func(v *victim) bool { return v.cause == model.EvictedAsBorrower }) {
+		return false
+	}
+	floors := at.f.floorsIn(at.Pool)
+	return !floors.Of(at.reclaims).Covers(floors.Use(at.f.books, at.reclaims), entry.Charge)
 }
 
 func (v *victim) onSeat(s *seat, do func(model.Claim)) {

@@ -42,7 +42,7 @@ func (s *search) explain() *model.Shortfall {
 		return g.barredBy(f, "other waiting work is ahead of it")
 	}
 	why := g.barredBy(f, s.bar)
-	if s.bar != "" && !g.dry {
+	if s.bar != "" && (!g.dry || len(g.placed) > 0) { // its own trial placements would pass for a lack of room
 		return why
 	}
 	if g.explained++; g.explained > maxExplainedGroups {
@@ -79,6 +79,10 @@ func (s *search) explain() *model.Shortfall {
 			note(why.Filtered, objection, c.size)
 			continue
 		}
+		if lack := s.allLack(c); lack != "" {
+			note(why.Exhausted, lack, c.size)
+			continue
+		}
 		everySeat(c.root, func(s *seat) {
 			if objection := cmp.Or(firstUnmet(rank.rules.nodeChecks, s.host), rank.limits.objection(s.host)); objection != "" {
 				note(why.Filtered, objection, 1)
@@ -94,6 +98,21 @@ func (s *search) explain() *model.Shortfall {
 		})
 	}
 	return why
+}
+
+// allLack returns what the index shows every seat of a class to lack, or "" if each must be looked at.
+func (s *search) allLack(c *class) string {
+	ask, most := s.group.Resources, c.root.fit.mostFree
+	switch {
+	case s.dry || s.job.Type.PerNode() || len(s.promises)+len(s.rank.limits)+len(s.rank.rules.nodeChecks) > 0 || ask.GPUs+ask.Cores > 0:
+	case ask.CPU > most.CPU:
+		return "cpu"
+	case ask.MemoryMB > most.MemoryMB:
+		return "memory"
+	case ask.DiskMB > most.DiskMB:
+		return "disk"
+	}
+	return ""
 }
 
 // NearMiss is the node that comes closest to having room for an allocation.

@@ -81,7 +81,7 @@ func (w *world) randomSharingStep(do func(...string)) {
 	case n < 50:
 		w.settle()
 	case n < 72:
-		kind := []string{"type=service", "type=batch", "type=batch gang=1", "type=service", "type=batch"}[number%5]
+		kind := []string{"type=service", "type=batch", "type=batch gang=1", "type=service", "type=batch", "max_parallel=1 canary=1 auto_promote=1", "gang=1 groups=g,h"}[number%7]
 		do("job", name, kind, "ns="+tenants[number%len(tenants)], fmt.Sprint("count=", 1+w.rng.IntN(5)), pick(w, "", "", "", "pool=all", "pool=other"),
 			pick(w, "priority=10", "priority=25", "priority=50", "priority=80"), pick(w, "cpu=1000", "cpu=1000", "cpu=2000", "cpu=4000", "gpus=1", "gpus=2 cores=1"))
 	case n < 76 && w.snap().Job(w.key(name)) != nil:

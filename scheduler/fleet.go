@@ -34,6 +34,8 @@ type fleet struct {
 	stale    []*seat
 	now      model.Time
 
+	nodeChanges int
+
 	books      *namespace.Books // kept as the seats' usage is
 	capacity   map[model.PoolID]namespace.Amount
 	guarantors map[model.NamespaceID]*namespace.Namespace
@@ -102,6 +104,7 @@ func (f *fleet) seat(id model.ID) *seat {
 
 func (f *fleet) setNode(c state.Change[model.Node]) {
 	s := f.seat(c.Row().ID)
+	f.nodeChanges++
 	if s.class != nil {
 		f.leaveClass(s)
 	}

@@ -37,6 +37,7 @@ func (s *Scheduler) DryRun(job *model.Job) *Forecast {
 	p := newPass(snap, s.config.Region, &next, max(model.Now(), snap.Time), newRand(), math.MaxInt)
 	p.effort, p.dry = p.effort*dryRunSlices, true
 	p.reconcile()
+	p.room = s.slice * dryRunSlices
 
 	forecast := &Forecast{Groups: map[string]*Tally{}, Nearest: map[string]*NearMiss{}}
 	s.mu.Lock()

@@ -105,7 +105,7 @@ func (f *fleet) chooseHolder(pool model.PoolID, freed []*seat) *hold {
 	var lines []*line
 	var footings []footing
 	for _, l := range f.waiting.lines {
-		if l.swaps || l.job.Type.PerNode() || l.restUntil > f.now {
+		if l.swaps || l.apart || l.job.Type.PerNode() || l.restUntil > f.now || l.outgrows[pool] == f.nodeChanges {
 			continue
 		}
 		if i := slices.IndexFunc(freed, l.couldHold); i >= 0 {
@@ -127,6 +127,10 @@ func (f *fleet) chooseHolder(pool model.PoolID, freed []*seat) *hold {
 			f.release(h)
 			return f.newHold(pool, l)
 		}
+		if l.outgrows == nil {
+			l.outgrows = map[model.PoolID]int{}
+		}
+		l.outgrows[pool] = f.nodeChanges
 		lines, footings = slices.Delete(lines, i, i+1), slices.Delete(footings, i, i+1)
 	}
 	return h
@@ -134,18 +138,6 @@ func (f *fleet) chooseHolder(pool model.PoolID, freed []*seat) *hold {
 
 func (l *line) couldHold(s *seat) bool {
 	return l.group.Resources.Within(s.Info.Capacity()) && l.suits(s) && l.fitsEmpty(s)
-}
-
-// whole returns what must be placed at once for the line's head to get on.
-func (l *line) whole(s *seat) namespace.Entry {
-	sum := l.leastOn(s)
-	if l.job.Gang {
-		sum.Charge = namespace.Amount{}
-		for _, t := range l.f.waiting.jobs[l.job.JobKey] {
-			sum.Charge = sum.Charge.Plus(int64(t.line.missing), t.line.leastOn(s).Charge)
-		}
-	}
-	return sum
 }
 
 // fitsEmptyPool reports whether all that a gang lacks would fit if nothing else ran.
@@ -204,7 +196,7 @@ func (h *hold) grow(freed []*seat, now model.Time) {
 		}
 		for i, claim := range h.claims {
 			l := claim.line
-			if claim.seat != s && l.mayAdd(s, s.held, own[l]) && readiness(s, s.held.Plus(s.ask(l.group))) > ready(claim) {
+			if claim.seat != s && readiness(s, s.held.Plus(s.ask(l.group))) > ready(claim) && l.mayAdd(s, s.held, own[l]) {
 				h.claims[i].move(h, s)
 				own[l]++
 			}

@@ -33,6 +33,8 @@ type pass struct {
 	evictions []state.Eviction
 	requeues  []*model.Evaluation // of the victims' jobs
 
+	gang []gangPart
+
 	dry     bool // nothing will come of it
 	hasTurn bool // see waitingRoom
 	stretch int  // placements to go before it asks whether to give way
@@ -42,7 +44,7 @@ type pass struct {
 	overdue    bool              // it has missed its progress deadline
 
 	// effort is how many more steps the pass may take under the fleet's lock, for
-	// which commits and other workers wait. Only rules on unique.* facts use it up.
+	// which commits and other workers wait. Rules on unique.* facts and evictions use it up.
 	effort     int
 	progressed bool
 
@@ -73,6 +75,7 @@ type groupPass struct {
 	queued    int
 	shortfall *model.Shortfall
 	wants     *need
+	inGang    *gangPart
 	nearest   *NearMiss // in a dry run
 }
 

@@ -47,8 +47,10 @@ func (f *fleet) shift(s *seat, claim model.Claim, was, now stake) {
 		f.books.Post(now.entry, 1)
 	}
 	switch {
-	case was.live == now.live:
+	case was.live == now.live && (!now.live || was.entry == now.entry):
 		return
+	case was.live == now.live:
+		s.freed = true // at its new priority it may be evicted
 	case now.live:
 		s.usage.Add(claim)
 	default:

@@ -49,10 +49,10 @@ func (p *pass) reconcile() {
 	p.checkProgress()
 	// Each slice costs a walk over the whole job, so a job of any size takes only a few.
 	p.room = max(p.room, size/maxSlices)
-	if slices.ContainsFunc(p.edits, func(e *state.Edit) bool { return e.Adopt }) && p.snap.Chain(p.snap.Namespace(p.job.Namespace)).HasQuotas() {
-		p.room += len(p.edits) // a quota may hold them back, and they would fill every slice
+	if slices.ContainsFunc(p.edits, func(e *state.Edit) bool { return e.Adopt }) && mayBar(p.snap.Chain(p.snap.Namespace(p.job.Namespace))) {
+		p.room += len(p.edits) // they may be held back, and they would fill every slice
 	}
-	if len(p.edits) > p.room {
+	if len(p.edits) > p.room && !p.job.Gang { // a gang's placements count on all of them
 		// Each edit stands alone, and the next pass finds the rest again.
 		p.edits, p.more = p.edits[:p.room], true
 	}

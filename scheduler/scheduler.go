@@ -23,9 +23,10 @@ const (
 
 // A step is one look at a cell (see ranking), so a slice's effort is some milliseconds.
 const (
-	sliceEffort   = 500_000
-	effortPerCell = 50 // to make one
-	dryRunSlices  = 20
+	sliceEffort    = 500_000
+	effortPerCell  = 50 // to make one
+	effortPerVisit = 2  // to a seat, in search of victims
+	dryRunSlices   = 10
 )
 
 // Config is what a Scheduler needs.

@@ -28,7 +28,10 @@ func (s *shields) covers(root model.NamespaceID, a *model.Allocation) bool {
 	floors := s.f.floorsIn(a.Pool)
 	floor, charge := floors.Of(root), namespace.Charge(a.Group, a.Hardware)
 	switch {
-	case s.f.books.Kind(namespace.WorkOf(a)).Free || !floor.Covers(namespace.Amount{}, charge):
+	case floor == namespace.Amount{} || s.f.books.Kind(namespace.WorkOf(a)).Free:
+		return false
+	case a.Job.Gang: // which is within it whole or not at all
+	case !floor.Covers(namespace.Amount{}, charge):
 		return false
 	case a.Shadow:
 		original := s.f.snap.Alloc(a.Previous)
@@ -56,6 +59,7 @@ func (s *shields) fill(b branch, floor namespace.Amount) map[model.ID]bool {
 		priority int
 	}
 	var all []entrant
+	gangs := map[model.JobKey]namespace.Amount{}
 	root := s.f.snap.Namespace(b.ns)
 	for ns := range s.f.snap.Subtree(root) {
 		for a := range s.f.snap.NamespaceAllocs(ns.ID, 0, model.ID{}) {
@@ -64,6 +68,9 @@ func (s *shields) fill(b branch, floor namespace.Amount) map[model.ID]bool {
 			}
 			if kind := s.f.books.Kind(namespace.WorkOf(a)); !kind.Free {
 				all = append(all, entrant{a, kind.Protected || s.keep(a, root.Path), kind.Priority})
+				if a.Job.Gang {
+					gangs[a.Job.JobKey] = gangs[a.Job.JobKey].Plus(1, namespace.Charge(a.Group, a.Hardware))
+				}
 			}
 		}
 	}
@@ -73,7 +80,12 @@ func (s *shields) fill(b branch, floor namespace.Amount) map[model.ID]bool {
 	within := map[model.ID]bool{}
 	var used namespace.Amount
 	for _, a := range all {
-		if charge := namespace.Charge(a.Group, a.Hardware); floor.Covers(used, charge) {
+		charge := namespace.Charge(a.Group, a.Hardware)
+		if a.Job.Gang { // its first member stands for all, and shields them
+			charge = gangs[a.Job.JobKey]
+			delete(gangs, a.Job.JobKey)
+		}
+		if floor.Covers(used, charge) {
 			within[a.ID], used = true, used.Plus(1, charge)
 		}
 	}

@@ -74,7 +74,7 @@ func (f *fleet) countCapacity(node *model.Node, n int64) {
 	if node.Status == model.NodeReady {
 		f.capacity[node.Pool] = f.capacity[node.Pool].Plus(n, namespace.Offered(node.Info))
 		delete(f.floors, node.Pool)
-		f.news.shifted = true
+		f.news.shifted, f.news.eased = true, len(f.guarantors) > 0
 		for id := range f.guarantors {
 			f.news.release(id) // it may have grown back
 		}
@@ -98,7 +98,7 @@ func (f *fleet) schedulingIn(pool model.PoolID) nodepool.Scheduling {
 	return scheduling
 }
 
-// announce tells waiting work of a change in the books, where a quota or a guarantee makes that matter.
+// announce tells waiting work of a change in the books, where a quota, a guarantee or protection makes that matter.
 func (f *fleet) announce(was, now namespace.Entry) {
 	if len(f.waiting.lines) == 0 || was == now {
 		return
@@ -107,8 +107,9 @@ func (f *fleet) announce(was, now namespace.Entry) {
 	if was == (namespace.Entry{}) {
 		return
 	}
+	f.news.eased = f.news.eased || len(f.guarantors) > 0 && f.books.Kind(was.Work).Protected
 	for _, ns := range f.snap.Chain(f.snap.Namespace(was.Namespace)) {
-		if s := ns.Limits.Sharing; len(s.Quotas)+len(s.Guarantees) > 0 {
+		if s := ns.Limits.Sharing; len(s.Quotas)+len(s.Guarantees) > 0 || s.Protected != nil {
 			f.news.release(ns.ID)
 		}
 	}

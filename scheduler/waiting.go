@@ -57,6 +57,9 @@ type need struct {
 	swaps   bool // it waits to replace an allocation, whose room or quota it may use too
 	gaveWay bool // there was room, and others were ahead
 	barred  bool // by a quota, or as protected work
+	apart   bool // no node that its distinct rules leave it lacks room
+	// outgrows is the pools that are too small for its gang, each as of fleet.nodeChanges.
+	outgrows map[model.PoolID]int
 	// Its search for victims passed over work within a guarantee, or work whose placement was in flight.
 	metShield, cameEarly bool
 }
@@ -104,6 +107,16 @@ func (w *waitingRoom) set(key model.JobKey, needs []need, placed bool) {
 	}
 }
 
+// hasTurn looks in every pool, since what a job waits for may be of a version that named another.
+func (w *waitingRoom) hasTurn(key model.JobKey) bool {
+	for _, job := range w.turns {
+		if job == key {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *waitingRoom) lineFor(n need) *line {
 	key := n.lineKey()
 	if n.swaps {
@@ -144,6 +157,7 @@ type news struct {
 	freed    []*seat
 	released map[model.NamespaceID]bool // subtrees with a quota or a guarantee, in which work has ended
 	shifted  bool                       // other work may now be within the guarantees
+	eased    bool                       // more protected work may be admitted
 	settled  bool                       // a plan has landed
 	rules    bool                       // limits or switches have changed
 }
@@ -157,13 +171,13 @@ func (n *news) release(in model.NamespaceID) {
 
 // offer makes hopeful the lines that the news may serve.
 func (w *waitingRoom) offer(n news) {
-	if len(n.freed)+len(n.released) == 0 && !n.shifted && (!n.settled || !w.anyEarly) && !n.rules {
+	if len(n.freed)+len(n.released) == 0 && !n.shifted && (!n.settled || !w.anyEarly) && !n.rules && !n.eased {
 		return
 	}
 	w.anyEarly = w.anyEarly && !n.settled
 	prey := preyFinder{}
 	for _, l := range w.lines {
-		if n.rules || n.shifted && l.metShield || n.settled && l.cameEarly {
+		if n.rules || n.shifted && l.metShield || n.settled && l.cameEarly || n.eased && l.barred && l.protected() {
 			w.encourage(l, true)
 		} else if len(n.released) > 0 && slices.ContainsFunc(l.path(), func(id model.NamespaceID) bool { return n.released[id] }) {
 			w.encourage(l, l.barred || len(w.f.guarantors) > 0)
@@ -209,7 +223,11 @@ func (w *waitingRoom) dispatch() {
 
 // prospect returns a seat that the line may get, or nil.
 func (l *line) prospect() *seat {
-	for _, c := range l.f.rulesFor(l.job, l.group).classes {
+	classes := l.f.rulesFor(l.job, l.group).classes
+	if l.job.Gang && !l.swaps && !l.roomForGang(classes) && !slices.ContainsFunc(classes, func(c *class) bool { return l.footingOn(c.root).hasPrey() }) {
+		return nil
+	}
+	for _, c := range classes {
 		if l.swaps {
 			return c.root
 		}

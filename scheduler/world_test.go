@@ -102,7 +102,7 @@ func (w *world) commitPlan(i int) {
 
 // settle schedules until nothing is left to do, and returns how many passes that took.
 func (w *world) settle() (passes int) {
-	for ; passes < 100_000; passes++ {
+	for ; passes < 5000; passes++ {
 		for len(w.plans) > 0 {
 			w.commitPlan(0)
 		}
