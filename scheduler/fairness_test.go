@@ -147,7 +147,7 @@ func (w *world) checkEvictions(commit state.Commit) {
 // cleared for it of work that is neither protected nor under any guarantee of its own.
 func (w *world) checkGuarantee(record *state.JobRecord) {
 	job, f := record.Job, newFleet(w.snap(), "global", nil)
-	if record.Queued("g") == 0 {
+	if record.Queued("g") == 0 || w.snap().DeploymentOf(job).Group("g").OnTrial() { // what waits then may be of the version before
 		return
 	}
 	c := f.newClaimant(job, job.Groups[0])
