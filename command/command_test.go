@@ -116,7 +116,7 @@ func TestWithoutAnAgent(t *testing.T) {
 }
 
 func TestExamplesParse(t *testing.T) {
-	paths, _ := filepath.Glob("../examples/*.hcl")
+	paths, _ := filepath.Glob("../examples/*.nomad.hcl")
 	short := filepath.Join(t.TempDir(), "short.hcl")
 	run(t.Context(), "", "init", "-short", short).expect(t, 0)
 	run(t.Context(), "", "init", short).expect(t, 1, "already exists")

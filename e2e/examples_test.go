@@ -53,7 +53,16 @@ func TestTheBatchExamplesDoWhatTheySay(t *testing.T) {
 	shows(t, a.cli("alloc", "logs", "-job", "pipeline", "report"), `^19 numbers have a 7$`)
 	shows(t, a.cli("alloc", "logs", "-job", "nightly/periodic"), `% /$`)
 	shows(t, a.cli("alloc", "logs", "-job", "count-words/dispatch"), `^Hamlet has 6 words$`)
-	shows(t, a.cli("job", "validate", example(t, "docker/cache")), `successful`)
+}
+
+func TestTheExamplesThatNeedDockerOrGPUsAreValid(t *testing.T) {
+	t.Parallel()
+	a := startSolo(t, "")
+	for _, name := range []string{"docker/cache.nomad.hcl", "torchrun.hcl"} {
+		path, err := filepath.Abs("../examples/" + name)
+		check(t, err)
+		shows(t, a.cli("job", "validate", path), `successful`)
+	}
 }
 
 func TestJobRunSaysWhatATemplateLacks(t *testing.T) {

@@ -69,7 +69,7 @@ func TestNewUserRunsTheExampleOnADevAgent(t *testing.T) {
 func TestEveryExampleRuns(t *testing.T) {
 	t.Parallel()
 	a := startSolo(t, "")
-	paths, _ := filepath.Glob("../examples/*.hcl")
+	paths, _ := filepath.Glob("../examples/*.nomad.hcl")
 	if len(paths) == 0 {
 		t.Fatal("there are no examples")
 	}
