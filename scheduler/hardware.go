@@ -125,36 +125,49 @@ func (s *seat) chooseGPUs(devices []deviceRule) [][]int {
 // bestLinked grows a set of one model from each candidate in turn, and returns the one
 // that the rule likes most, then that is best linked, then that breaks the fewest other links.
 func bestLinked(gpus []model.GPU, free []bool, candidates []int, rule *deviceRule) (best []int) {
-	links := func(from int, to func(int) bool) (sum int) {
-		for i, score := range gpus[from].Links {
-			if i < len(gpus) && i != from && to(i) {
-				sum += score
-			}
+	link := func(from, to int) int {
+		if from == to || to >= len(gpus[from].Links) {
+			return 0
 		}
-		return sum
+		return gpus[from].Links[to]
+	}
+	type card struct {
+		index, liking int
+		outward       int // its links to every free card
+		inward        int // and to the set
+		taken         bool
+	}
+	cards := make([]card, 0, len(candidates))
+	for _, i := range candidates {
+		c := card{index: i, liking: rule.liking(&gpus[i])}
+		for j := range gpus {
+			c.outward += link(i, j) * oneIf(free[j])
+		}
+		if free[i] {
+			cards = append(cards, c)
+		}
 	}
 	var bestScore [3]int
-	taken := make([]bool, len(gpus))
-	inSet := func(i int) bool { return taken[i] }
-	for _, next := range candidates {
-		clear(taken)
-		var set []int
+	set := make([]int, 0, len(cards))
+	for seed := 0; seed+rule.Count <= len(cards); seed++ { // a set is grown from its first card
 		var score [3]int
-		for next >= 0 && free[next] && len(set) < rule.Count {
-			score[0], score[1] = score[0]+rule.liking(&gpus[next]), score[1]+links(next, inSet)
-			set, taken[next], next = append(set, next), true, -1
-			most := -1
-			for _, i := range candidates {
-				if n := links(i, inSet); free[i] && !taken[i] && gpus[i].Model == gpus[set[0]].Model && n > most {
-					next, most = i, n
+		set = set[:0]
+		for i := range cards {
+			cards[i].inward, cards[i].taken = 0, gpus[cards[i].index].Model != gpus[cards[seed].index].Model
+		}
+		for next := &cards[seed]; next != nil; {
+			added := next
+			score[0], score[1], score[2] = score[0]+added.liking, score[1]+added.inward, score[2]-added.outward+2*added.inward
+			set, added.taken, next = append(set, added.index), true, nil
+			for i := 0; i < len(cards) && len(set) < rule.Count; i++ {
+				c := &cards[i]
+				if c.inward += link(c.index, added.index); !c.taken && (next == nil || c.inward > next.inward) {
+					next = c
 				}
 			}
 		}
-		for _, i := range set {
-			score[2] -= links(i, func(j int) bool { return free[j] && !taken[j] })
-		}
 		if len(set) == rule.Count && (best == nil || slices.Compare(score[:], bestScore[:]) > 0) {
-			best, bestScore = set, score
+			best, bestScore = append(best[:0], set...), score
 		}
 	}
 	slices.Sort(best)
