@@ -77,6 +77,7 @@ func TestDockerWaysToTheHost(t *testing.T) {
 		`"cap_add": ["net_raw"]`:                       true,
 		`"runtime": "nvidia"`:                          true,
 		`"load": "image.tar"`:                          true,
+		`"ulimit": {"rtprio": "99"}`:                   true,
 		`"logging": {"type": "syslog"}`:                true,
 
 		`"mount": {"target": "/a", "volume_options": {"driver_config": {"options": {"device": "/"}}}}`: true,
