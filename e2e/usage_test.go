@@ -38,12 +38,12 @@ func TestBillEqualsARecountAcrossFailoverGCAndRestore(t *testing.T) {
 	server.cli("node", "pool", "apply", writeFile(t, server.dir, "pool.json", server.cli("node", "pool", "info", "-json", "default")))
 	shows(t, server.cli("node", "pool", "info", "default"), `Core Hour += 36`, `Below Priority 20 += 0.5`, `Algorithm += spread`, `Batch Scheduler += true`)
 
-	const size = "resources {\n cpu = 100\n memory = 64\n}"
+	const cpu, memory = 20, 32 // what job.file asks for
 	finish := func(name string) *api.AllocationListStub {
-		server.submit(job{name: name, kind: "batch", script: "true", inJob: "priority = 10", inTask: size})
+		server.submit(job{name: name, kind: "batch", script: "true", inJob: "priority = 10"})
 		return server.awaitAllocs(name, "complete", 1)[0]
 	}
-	server.run(job{name: "web", count: 2, inTask: size})
+	server.run(job{name: "web", count: 2})
 	lives := append(server.awaitAllocs("web", "running", 2), finish("before"))
 	leader.kill()
 	c.awaitLeader()
@@ -61,7 +61,7 @@ func TestBillEqualsARecountAcrossFailoverGCAndRestore(t *testing.T) {
 	node := get[api.Node](server, "/v1/node/"+lives[0].NodeID)
 	cores, err := strconv.ParseFloat(node.Attributes["cpu.numcores"], 64)
 	check(t, err)
-	cores *= 100 / float64(node.NodeResources.Cpu.CpuShares)
+	cores *= cpu / float64(node.NodeResources.Cpu.CpuShares)
 	seconds := map[string]float64{}
 	for _, a := range lives {
 		if a.ClientStatus == "running" {
@@ -74,7 +74,7 @@ func TestBillEqualsARecountAcrossFailoverGCAndRestore(t *testing.T) {
 	}
 	near := func(got, want float64) bool { return math.Abs(got/want-1) < 1e-3 } // a core is counted in millionths
 	for _, row := range report.Rows {
-		want := rest.Usage{CoreSeconds: seconds[row.Job] * cores, GiBSeconds: seconds[row.Job] / 16}
+		want := rest.Usage{CoreSeconds: seconds[row.Job] * cores, GiBSeconds: seconds[row.Job] * memory / 1024}
 		if want.Cost = want.CoreSeconds*0.01 + want.GiBSeconds*0.002; row.Job != "web" {
 			want.Cost /= 2
 		}

@@ -55,8 +55,8 @@ const allocLabel = "alloc_id"
 type metricsAccess struct {
 	Agent       bool            // those that name no tenant
 	Allocations map[string]bool // of the agent's node
-	// usage says whose usage may be read. Only a server has any to show.
-	usage func(namespace string) bool
+	// holds judges a server's metrics of a namespace. It is nil on an agent that is only a client.
+	holds func(namespace string, p acl.Permission) bool
 }
 
 // showMetricsAccess answers an agent that is only a client.
@@ -70,9 +70,9 @@ func (c *call) metricsAccessOn(node model.ID) *metricsAccess {
 	if c.config.ACL && c.caller.Anonymous() {
 		return access
 	}
-	access.usage = func(name string) bool {
+	access.holds = func(name string, p acl.Permission) bool {
 		ns := c.state.NamespaceNamed(name)
-		return ns != nil && c.caller.CanIn(ns.ID, acl.ReadUsage)
+		return ns != nil && c.caller.CanIn(ns.ID, p)
 	}
 	for a := range c.state.NodeAllocs(node) {
 		if c.caller.CanIn(a.Job.Namespace, acl.ReadJob) {
@@ -83,14 +83,20 @@ func (c *call) metricsAccessOn(node model.ID) *metricsAccess {
 }
 
 func (a *metricsAccess) hides(family string, m *dto.Metric) bool {
+	var namespace string
 	for _, label := range m.GetLabel() {
-		if label.GetName() == allocLabel {
+		switch label.GetName() {
+		case allocLabel:
 			return !a.Allocations[label.GetValue()]
-		} else if label.GetName() == "namespace" && strings.HasPrefix(family, server.UsageMetricPrefix) {
-			return a.usage == nil || !a.usage(label.GetValue())
+		case "namespace":
+			namespace = label.GetValue()
 		}
 	}
-	return !a.Agent
+	if namespace == "" {
+		return !a.Agent
+	}
+	holds := func(p acl.Permission) bool { return a.holds != nil && a.holds(namespace, p) }
+	return !holds(acl.ReadUsage) && (strings.HasPrefix(family, server.UsageMetricPrefix) || !holds(acl.ReadJob))
 }
 
 func (a *metricsAccess) of(all prometheus.Gatherer) prometheus.GathererFunc {

@@ -86,6 +86,7 @@ func TestUsageEventsAndMetricsAreFilteredByTenant(t *testing.T) {
 	if strings.Contains(metrics, `"ops"`) || strings.Contains(reader.get("/v1/metrics").body, "drover_usage") {
 		t.Error("metrics show usage without read-usage")
 	}
+	reader.get("/v1/metrics").want(http.StatusOK, `drover_scheduler_tenant_passes_total{namespace="eng"}`)
 }
 
 func TestPoolTermsAreKeptUnlessGiven(t *testing.T) {
