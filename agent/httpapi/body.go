@@ -54,7 +54,8 @@ func (c *call) readBody() (err error) {
 // refused unless it is blank, as are those that other versions of Nomad's client always send.
 func decode[T any](body []byte) (*T, error) {
 	in := new(T)
-	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(body) == 0 {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	if len(body) == 0 || string(body) == "null" { // on which some of the api package's decoders panic
 		return in, nil
 	}
 	err := json.Unmarshal(body, in, strict)

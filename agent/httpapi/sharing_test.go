@@ -188,3 +188,12 @@ func TestAChildWaitsAndItsParentDoesNot(t *testing.T) {
 		equal(t, "the groups of "+id+" that wait", len(parse[rest.JobExplanation](root.get("/v1/job/"+id+"/explain")).Groups), waiting)
 	}
 }
+
+func TestDeletingASubtreeWidensNoMayEvict(t *testing.T) {
+	t.Parallel()
+	root := startWithACLs(t, Config{}, "eng/ml/scratch")
+	root.ok("PUT /v1/namespace/eng", `{"Eviction": {"MayEvict": ["eng"]}}`)
+	root.ok("PUT /v1/namespace/eng/ml", `{"Eviction": {"MayEvict": ["eng/ml/scratch"]}}`)
+	root.delegate("eng/ml").ok("DELETE /v1/namespace/eng/ml/scratch", nil)
+	equal(t, "may_evict", parse[rest.Namespace](root.get("/v1/namespace/eng/ml")).Effective.MayEvict, rest.Inherited[[]string]{Value: []string{}, SetBy: "eng/ml"})
+}
