@@ -37,15 +37,15 @@ linters:
             - { pkg: drover/acl, desc: it is a higher layer }
             - { pkg: drover/nodepool, desc: namespaces know pools only by ID }
         domain:
-          files: ["**/internal/constraint/*.go", "**/namespace/*.go", "**/acl/*.go", "**/nodepool/*.go", "!$test"]
+          files: ["**/internal/constraint/*.go", "**/namespace/*.go", "**/acl/*.go", "**/nodepool/*.go", "**/ledger/*.go", "!$test"]
           deny:
             - { pkg: drover/internal/state, desc: the rules know nothing of storage }
         state:
-          files: ["**/internal/**", "**/namespace/*.go", "**/acl/*.go", "**/nodepool/*.go", "!$test"]
+          files: ["**/internal/**", "**/namespace/*.go", "**/acl/*.go", "**/nodepool/*.go", "**/ledger/*.go", "!$test"]
           deny:
             - { pkg: drover/scheduler, desc: it is a higher layer }
         core:
-          files: ["**/internal/{model,constraint,state}/*.go", "**/{namespace,acl,nodepool,tenancy,scheduler}/*.go", "!$test"]
+          files: ["**/internal/{model,constraint,state}/*.go", "**/{namespace,acl,nodepool,ledger,tenancy,scheduler}/*.go", "!$test"]
           deny:
             - { pkg: drover/agent, desc: it is a higher layer }
             - { pkg: drover/client, desc: servers and nodes share only model and wire }

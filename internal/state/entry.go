@@ -21,7 +21,7 @@ const (
 type Command interface{ apply(*db) error }
 
 // commands is indexed by kind. Logs store the numbers, so none is ever reused.
-var commands = kinds(map[byte]reflect.Type{
+var commands = [...]reflect.Type{
 	1:  reflect.TypeFor[SetAuthority](),
 	2:  reflect.TypeFor[BootstrapACL](),
 	3:  reflect.TypeFor[PutNamespace](),
@@ -47,18 +47,31 @@ var commands = kinds(map[byte]reflect.Type{
 	23: reflect.TypeFor[Unalias](),
 	24: reflect.TypeFor[PutACL](),
 	25: reflect.TypeFor[DeleteACL](),
-	63: reflect.TypeFor[DeleteService](),
-	50: reflect.TypeFor[SettleUsage](),
-	48: reflect.TypeFor[SetSchedulerConfig](),
-}, deploymentCommands, jobCommands, secretCommands, upkeepCommands)
-
-func kinds(groups ...map[byte]reflect.Type) (all [64]reflect.Type) {
-	for _, group := range groups {
-		for kind, t := range group {
-			all[kind] = t
-		}
-	}
-	return all
+	26: reflect.TypeFor[PromoteDeployment](),
+	27: reflect.TypeFor[FailDeployment](),
+	28: reflect.TypeFor[PauseDeployment](),
+	29: reflect.TypeFor[SetAllocHealth](),
+	30: reflect.TypeFor[PutVariable](),
+	31: reflect.TypeFor[DeleteVariable](),
+	32: reflect.TypeFor[ReleaseLock](),
+	33: reflect.TypeFor[AddRootKey](),
+	34: reflect.TypeFor[ActivateRootKey](),
+	35: reflect.TypeFor[Reseal](),
+	36: reflect.TypeFor[DeleteRootKey](),
+	37: reflect.TypeFor[LaunchPeriodic](),
+	38: reflect.TypeFor[ForcePeriodic](),
+	39: reflect.TypeFor[DispatchJob](),
+	40: reflect.TypeFor[ScaleJob](),
+	41: reflect.TypeFor[EvaluateJob](),
+	42: reflect.TypeFor[MarkStable](),
+	43: reflect.TypeFor[TagVersion](),
+	44: reflect.TypeFor[UntagVersion](),
+	45: reflect.TypeFor[SetSchedulerConfig](),
+	46: reflect.TypeFor[SettleUsage](),
+	47: reflect.TypeFor[DeleteEvals](),
+	48: reflect.TypeFor[EvaluateNode](),
+	49: reflect.TypeFor[SetAutopilot](),
+	50: reflect.TypeFor[DeleteService](),
 }
 
 // Encode returns the log entry for a command, yet to be stamped.

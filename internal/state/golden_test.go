@@ -209,6 +209,8 @@ func everyCommand(t testing.TB) *cluster {
 	everySharingCommand(c)
 	everyLaunchCommand(c)
 	everySecretCommand(c)
+	c.do(&SettleUsage{})
+	everyOperatorCommand(c)
 	return c
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -13,17 +12,6 @@ import (
 	"drover/internal/model"
 	"drover/internal/refusal"
 )
-
-var jobCommands = map[byte]reflect.Type{
-	40: reflect.TypeFor[LaunchPeriodic](),
-	41: reflect.TypeFor[ForcePeriodic](),
-	42: reflect.TypeFor[DispatchJob](),
-	43: reflect.TypeFor[ScaleJob](),
-	44: reflect.TypeFor[EvaluateJob](),
-	45: reflect.TypeFor[MarkStable](),
-	46: reflect.TypeFor[TagVersion](),
-	47: reflect.TypeFor[UntagVersion](),
-}
 
 // Limits on one dispatch.
 const (

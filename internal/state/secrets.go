@@ -2,21 +2,10 @@ package state
 
 import (
 	"iter"
-	"reflect"
 
 	"drover/internal/model"
 	"drover/namespace"
 )
-
-var secretCommands = map[byte]reflect.Type{
-	32: reflect.TypeFor[PutVariable](),
-	33: reflect.TypeFor[DeleteVariable](),
-	34: reflect.TypeFor[ReleaseLock](),
-	35: reflect.TypeFor[AddRootKey](),
-	36: reflect.TypeFor[ActivateRootKey](),
-	37: reflect.TypeFor[Reseal](),
-	38: reflect.TypeFor[DeleteRootKey](),
-}
 
 // secrets is the variables and the keys that seal them.
 type secrets struct {

@@ -2,20 +2,12 @@ package state
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"drover/internal/model"
 	"drover/internal/refusal"
 )
-
-var deploymentCommands = map[byte]reflect.Type{
-	26: reflect.TypeFor[PromoteDeployment](),
-	27: reflect.TypeFor[FailDeployment](),
-	28: reflect.TypeFor[PauseDeployment](),
-	29: reflect.TypeFor[SetAllocHealth](),
-}
 
 // Steer is part of each command by which a user acts on a deployment.
 type Steer struct{ Deployment, Eval model.ID }

@@ -1,18 +1,11 @@
 package state
 
 import (
-	"reflect"
 	"time"
 
 	"drover/internal/model"
 	"drover/internal/refusal"
 )
-
-var upkeepCommands = map[byte]reflect.Type{
-	60: reflect.TypeFor[DeleteEvals](),
-	61: reflect.TypeFor[EvaluateNode](),
-	62: reflect.TypeFor[SetAutopilot](),
-}
 
 // ErrNotPaused refuses to delete evaluations that the scheduler may be answering.
 var ErrNotPaused = refusal.Conflict.Errorf("eval broker is enabled; eval broker must be paused to delete evals: " +
