@@ -114,6 +114,12 @@ func dump(t testing.TB, s *Snapshot) string {
 	for v := range s.variables.all() {
 		line(v)
 	}
+	for meter := range s.meters.all() {
+		line(meter)
+	}
+	for row := range s.lines.all() {
+		line(row)
+	}
 	return out.String()
 }
 
@@ -205,6 +211,7 @@ func everyCommand(t testing.TB) *cluster {
 		JoinTokens: []model.ID{id(82)}, Credentials: []model.ID{id(71)},
 	})
 	everyACLCommand(c, everyTreeCommand(c))
+	c.do(&SettleUsage{})
 	everyDeploymentCommand(c)
 	everySharingCommand(c)
 	everyLaunchCommand(c)
