@@ -53,7 +53,9 @@ func newVictim(t *testing.T) *victim {
 	v := &victim{root: root, admin: root.delegate("eng/ml2"), ids: map[string]string{"NODE": root.simulateIn("zzpool", 1)[0]}}
 	a := v.admin
 	a.ok("PUT /v1/namespaces/move?namespace=eng/ml2/zzold", rest.MoveRequest{To: "eng/ml2/zzchild"})
-	v.ids["EVAL"] = a.run("eng/ml2", job("zzjob", 1)).EvalID
+	still := job("zzjob", 1)
+	still.Update = &api.UpdateStrategy{MinHealthyTime: new(4 * time.Minute)} // or a verdict on its health is written during the walk
+	v.ids["EVAL"] = a.run("eng/ml2", still).EvalID
 	a.ok("PUT /v1/jobs?namespace=eng/ml2", submit(scalable("zzscaled", 0)))
 	v.ids["SCALING"] = a.ids("/v1/scaling/policies?namespace=eng/ml2")[0]
 	a.ok("PUT /v1/jobs?namespace=eng/ml2", api.JobRegisterRequest{Job: parameterized("zzrender"), Submission: &api.JobSubmission{Source: "zzfile"}})
