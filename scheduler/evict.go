@@ -14,11 +14,13 @@ type hunt struct {
 	shields shields
 	raids   map[*seat]*raid // nil for a seat where no eviction would help
 	// as is how the claimant stood in each class when its raids were worked out.
-	as        map[*class]footing
-	excesses  map[branch]float64
-	metShield bool
-	evicted   bool // so there may be room that the index does not show
-	visits    int  // to seats, since the pass last paid for them
+	as         map[*class]footing
+	excesses   map[branch]float64
+	growing    map[model.JobKey]bool
+	metShield  bool
+	metGrowing bool
+	evicted    bool // so there may be room that the index does not show
+	visits     int  // to seats, since the pass last paid for them
 }
 
 // raid is the least that must leave a seat for one allocation to fit, the least important first.
@@ -139,7 +141,9 @@ func (h *hunt) prey(at footing, s *seat) (all []*victim) {
 		}
 		v := &victim{allocs: []*model.Allocation{a}, kind: h.f.books.Kind(namespace.WorkOf(a)), cause: cause}
 		if a.Job.Gang {
-			gangs = append(gangs, a.Job.JobKey)
+			if gangs = append(gangs, a.Job.JobKey); h.grows(a.Job.JobKey) {
+				continue
+			}
 			for member := range h.f.snap.JobAllocs(a.Job) {
 				if member != a && h.f.stays(member) {
 					v.allocs = append(v.allocs, member)
@@ -161,6 +165,20 @@ func (h *hunt) prey(at footing, s *seat) (all []*victim) {
 		all = append(all, v)
 	}
 	return all
+}
+
+// grows reports whether a plan in flight adds to a gang, which cannot be evicted whole until that has landed.
+func (h *hunt) grows(gang model.JobKey) bool {
+	if h.growing == nil {
+		h.growing = map[model.JobKey]bool{}
+		for _, p := range h.f.inFlight {
+			if p.places != nil && p.places.Gang {
+				h.growing[p.places.JobKey] = true
+			}
+		}
+	}
+	h.metGrowing = h.metGrowing || h.growing[gang]
+	return h.growing[gang]
 }
 
 func (at footing) groundsAgainst(a *model.Allocation) model.EvictionCause {
@@ -237,7 +255,7 @@ func (h *hunt) cameEarly() bool {
 			return true
 		}
 	}
-	return false
+	return h.metGrowing
 }
 
 // preyFinder answers, for many claimants at once, whether evictions might make room on a seat.

@@ -284,3 +284,22 @@ func TestTwoLargeGangsBothRun(t *testing.T) {
 		}
 	}
 }
+
+func TestAGangThatGrowsIsStillEvictedWhole(t *testing.T) {
+	const grow, evict = "job train gang=1 count=2 cpu=2000", "job urgent priority=90 cpu=4000"
+	for _, lines := range [][]string{{grow, evict}, {evict, grow}} {
+		s := newScript(t, 1, sliceSize)
+		for _, line := range []string{"scheduler preempt=service", "nodes 1", "job train gang=1 cpu=2000", "job filler priority=10 cpu=2000", "nodes 1 cpu=2000"} {
+			s.run(line)
+		}
+		for _, line := range lines { // both are planned before either lands
+			args, opts := parseLine(line)
+			s.do(args[0], args[1:], opts)
+			s.step()
+		}
+		s.settle()
+		if live := s.snap().Job(jobKey("train")).Live; live != 0 {
+			t.Errorf("after %q, %d members run without the rest", lines, live)
+		}
+	}
+}

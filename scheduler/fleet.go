@@ -34,7 +34,7 @@ type fleet struct {
 	stale    []*seat
 	now      model.Time
 
-	nodeChanges int
+	nodeChanges, classChanges int
 
 	books      *namespace.Books // kept as the seats' usage is
 	capacity   map[model.PoolID]namespace.Amount
@@ -54,7 +54,7 @@ type cachedRules struct {
 	permit
 	key     string
 	classes []*class // those that suit and are permitted, in a fixed order
-	current bool
+	asOf    int      // the fleet's classChanges
 }
 
 func newFleet(snap *state.Snapshot, region string, wake func(model.JobKey)) *fleet {
@@ -130,7 +130,7 @@ func (f *fleet) joinClass(s *seat) {
 	key := classKey(s.host)
 	if f.classes[key] == nil {
 		f.classes[key] = &class{key: key, sample: s.host}
-		f.classesChanged()
+		f.classChanges++
 	}
 	s.class = f.classes[key]
 	s.class.insert(s)
@@ -141,15 +141,9 @@ func (f *fleet) leaveClass(s *seat) {
 	s.class.remove(s)
 	if s.class.size--; s.class.size == 0 {
 		delete(f.classes, s.class.key)
-		f.classesChanged()
+		f.classChanges++
 	}
 	s.class = nil
-}
-
-func (f *fleet) classesChanged() {
-	for _, r := range f.rules {
-		r.current = false
-	}
 }
 
 func (f *fleet) rulesFor(job *model.Job, group *model.Group) *cachedRules {
@@ -164,8 +158,14 @@ func (f *fleet) rulesFor(job *model.Job, group *model.Group) *cachedRules {
 		r = &cachedRules{rules: compileRules(job, group), permit: permitted, key: key}
 		f.rules[key] = r
 	}
-	if !r.current {
-		r.classes, r.current = nil, true
+	f.classesFor(r)
+	return r
+}
+
+// classesFor brings r.classes up to date, also for rules that have left the cache.
+func (f *fleet) classesFor(r *cachedRules) []*class {
+	if r.asOf != f.classChanges {
+		r.classes, r.asOf = nil, f.classChanges
 		for _, c := range f.classes {
 			if r.suitsClass(c.sample) && r.allows(c.sample) {
 				r.classes = append(r.classes, c)
@@ -173,7 +173,7 @@ func (f *fleet) rulesFor(job *model.Job, group *model.Group) *cachedRules {
 		}
 		slices.SortFunc(r.classes, func(a, b *class) int { return strings.Compare(a.key, b.key) })
 	}
-	return r
+	return r.classes
 }
 
 func (f *fleet) touch(s *seat) {

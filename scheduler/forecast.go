@@ -71,7 +71,7 @@ func (f *fleet) standingInLine(key model.JobKey, forecast *Forecast) {
 	}
 	own := new(*tickets[0].line.claimant)
 	own.job = tickets[0].job
-	classes := f.rulesFor(own.job, own.group).classes
+	classes := f.classesFor(own.rules)
 	if len(classes) == 0 {
 		return
 	}

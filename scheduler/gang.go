@@ -50,8 +50,22 @@ func (l *line) roomForGang(classes []*class) bool {
 	})
 }
 
+// beingEvicted reports whether another job's plan has taken members that the pass counts on.
+func (p *pass) beingEvicted(f *fleet) bool {
+	return !p.dry && slices.ContainsFunc(p.groups, func(g *groupPass) bool {
+		return slices.ContainsFunc(g.members, func(m member) bool {
+			now, promised := f.snap.Alloc(m.ID), f.inFlight[m.ID]
+			return m.Live() && (now != nil && now.Eviction != nil || promised != nil && promised.evicts)
+		})
+	})
+}
+
 // placeGang places all that the job lacks or, if anything finds no room, none of it.
 func (p *pass) placeGang(f *fleet) {
+	if p.beingEvicted(f) { // what it placed now would be left to run alone
+		p.more = true
+		return
+	}
 	p.room, p.effort = math.MaxInt, math.MaxInt
 	promised, more := len(p.promises), p.more
 	p.gang = make([]gangPart, 0, len(p.groups))

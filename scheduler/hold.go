@@ -145,7 +145,7 @@ func (f *fleet) fitsEmptyPool(job *model.Job, pool model.PoolID) bool {
 	taken := map[*seat]model.Resources{}
 	for _, t := range f.waiting.jobs[job.JobKey] {
 		l, missing := t.line, t.line.missing
-		for _, c := range f.rulesFor(job, l.group).classes {
+		for _, c := range f.classesFor(l.rules) {
 			firstFit(c.root, nil, model.Resources{}, func(s *seat) bool {
 				for n := 0; missing > 0 && s.Pool == pool && l.mayAdd(s, taken[s], n); n++ {
 					taken[s], missing = taken[s].Plus(s.ask(l.group)), missing-1

@@ -23,7 +23,9 @@ type promise struct {
 	claim     model.Claim
 	planned   stake // which is what the totals count
 	committed stake // as snap has it
-	wasFreed  bool  // the seat, before the promise
+	evicts    bool
+	places    *model.Job // if it is a placement
+	wasFreed  bool       // the seat, before the promise
 }
 
 func (f *fleet) setAlloc(c state.Change[model.Allocation]) {

@@ -164,6 +164,7 @@ func (s *search) evict(r *raid, by footing) (all []state.Eviction) {
 	for _, v := range r.victims {
 		for _, a := range v.allocs {
 			stop := s.f.promiseStop(a.ID)
+			stop.evicts = true
 			s.keep(stop)
 			s.hunt.forget(stop.seat)
 			s.hunt.evicted = true
@@ -187,7 +188,7 @@ func (s *search) take(r *request, at *seat, hardware *model.Hardware, original n
 	if original.Covers(entry) {
 		entry = namespace.Entry{}
 	}
-	s.keep(s.f.promise(&promise{id: placed.ID, seat: at, claim: s.group.Claim(placed.Ports, hardware), planned: stake{true, entry}}))
+	s.keep(s.f.promise(&promise{id: placed.ID, seat: at, claim: s.group.Claim(placed.Ports, hardware), planned: stake{true, entry}, places: s.job}))
 	s.hunt.forget(at)
 	if s.inGang != nil && !r.swaps() {
 		s.inGang.missing--

@@ -223,7 +223,7 @@ func (w *waitingRoom) dispatch() {
 
 // prospect returns a seat that the line may get, or nil.
 func (l *line) prospect() *seat {
-	classes := l.f.rulesFor(l.job, l.group).classes
+	classes := l.f.classesFor(l.rules)
 	if l.job.Gang && !l.swaps && !l.roomForGang(classes) && !slices.ContainsFunc(classes, func(c *class) bool { return l.footingOn(c.root).hasPrey() }) {
 		return nil
 	}
