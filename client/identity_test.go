@@ -25,7 +25,7 @@ import (
 )
 
 // sign has the leader sign identities as NAME.COUNT, and refuse the one named "refused".
-func (h *harness) sign() *atomic.Int64 {
+func (h *harness) sign() {
 	var count atomic.Int64
 	h.leader.Streams[wire.StreamSign] = func(stream net.Conn) {
 		var request wire.SignRequest
@@ -38,7 +38,6 @@ func (h *harness) sign() *atomic.Int64 {
 		}
 		_ = pack.WriteFrame(stream, response)
 	}
-	return &count
 }
 
 func withIdentities(alloc leadertest.Alloc, identities ...model.Identity) leadertest.Alloc {

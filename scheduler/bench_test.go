@@ -10,7 +10,7 @@ import (
 
 // benchWorld has nodes in 20 racks, each with room for 200 allocations.
 func benchWorld(b *testing.B, nodes int) *world {
-	w := newWorld(b, 1, sliceSize)
+	w := newWorld(b, 1, Alone.Slice)
 	w.onCommit = func(state.Commit) {}
 	for i := range nodes {
 		_, opts := parseLine(fmt.Sprintf("cpu=20000 memory=20000 disk=20000 meta.rack=r%d", i%20))

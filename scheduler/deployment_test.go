@@ -153,7 +153,7 @@ func (w *world) checkHandovers(commit state.Commit) {
 }
 
 func TestReportsCostNoPassAndVerdictsShareAnEntry(t *testing.T) {
-	s := newScript(t, 1, sliceSize)
+	s := newScript(t, 1, Alone.Slice)
 	s.onCommit = func(state.Commit) {}
 	s.run("nodes 5")
 	s.run("job web count=100 max_parallel=1")
@@ -176,7 +176,7 @@ func TestReportsCostNoPassAndVerdictsShareAnEntry(t *testing.T) {
 
 // Logs and snapshots from before deployments hold such jobs.
 func TestUpdateWithoutDeploymentCarriesOn(t *testing.T) {
-	s := newScript(t, 1, sliceSize)
+	s := newScript(t, 1, Alone.Slice)
 	s.run("nodes 2")
 	for _, image := range []string{"1", "2"} {
 		s.obey()

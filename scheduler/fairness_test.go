@@ -170,7 +170,7 @@ func (w *world) checkGuarantee(record *state.JobRecord) {
 
 func TestSharesConvergeOnTheWeights(t *testing.T) {
 	for seed := range uint64(5) {
-		s := newScript(t, seed, sliceSize)
+		s := newScript(t, seed, Alone.Slice)
 		s.onCommit = func(state.Commit) {}
 		weight := map[string]float64{}
 		s.run("nodes 30")
@@ -208,7 +208,7 @@ func TestSharesConvergeOnTheWeights(t *testing.T) {
 }
 
 func TestWorkersFollowTheTree(t *testing.T) {
-	s := newScript(t, 1, sliceSize)
+	s := newScript(t, 1, Alone.Slice)
 	s.run("nodes 1")
 	s.run("namespace a max_workers=1")
 	s.run("namespace a/x")
@@ -221,7 +221,7 @@ func TestWorkersFollowTheTree(t *testing.T) {
 		if ns != "" {
 			w.serves = s.snap().NamespaceNamed(ns).ID
 		}
-		if p := s.sched.queue.take(w); p != nil {
+		if p := s.sched.queue.take(w, Alone); p != nil {
 			return p.job.ID
 		}
 		return "nothing"
@@ -236,7 +236,7 @@ func TestWorkersFollowTheTree(t *testing.T) {
 }
 
 func TestADedicatedWorkerIsHiredWhileRunning(t *testing.T) {
-	s := newScript(t, 1, sliceSize)
+	s := newScript(t, 1, Alone.Slice)
 	s.onCommit = func(state.Commit) {}
 	s.run("nodes 1")
 	s.run("namespace a")
@@ -288,7 +288,7 @@ func TestTwoLargeGangsBothRun(t *testing.T) {
 func TestAGangThatGrowsIsStillEvictedWhole(t *testing.T) {
 	const grow, evict = "job train gang=1 count=2 cpu=2000", "job urgent priority=90 cpu=4000"
 	for _, lines := range [][]string{{grow, evict}, {evict, grow}} {
-		s := newScript(t, 1, sliceSize)
+		s := newScript(t, 1, Alone.Slice)
 		for _, line := range []string{"scheduler preempt=service", "nodes 1", "job train gang=1 cpu=2000", "job filler priority=10 cpu=2000", "nodes 1 cpu=2000"} {
 			s.run(line)
 		}
@@ -301,5 +301,33 @@ func TestAGangThatGrowsIsStillEvictedWhole(t *testing.T) {
 		if live := s.snap().Job(jobKey("train")).Live; live != 0 {
 			t.Errorf("after %q, %d members run without the rest", lines, live)
 		}
+	}
+}
+
+func TestATenantRunsOnlySoFarAheadOfTheLog(t *testing.T) {
+	s := newScript(t, 1, Alone.Slice)
+	s.onCommit = func(state.Commit) {}
+	s.run("nodes 20")
+	s.run("namespace quiet")
+	s.sched.config.Pace = func() Pace { return Reserved }
+	passes := func() (n int) {
+		for p := s.sched.queue.take(newWorker(0), Reserved); p != nil; p = s.sched.queue.take(newWorker(0), Reserved) {
+			s.sched.schedule(p.work, s.now, s.rng)
+			n++
+		}
+		return n
+	}
+	for i := range 3 {
+		s.must(&state.RegisterJob{Job: s.job(fmt.Sprint("flood", i), options{"count": {"200"}}), Eval: s.newID()})
+	}
+	if n := passes(); n != 1 || len(s.plans[0].plan.Groups[0].Place) != Reserved.Slice {
+		t.Fatalf("the flood got %d passes before any plan had landed, want one slice", n)
+	}
+	s.must(&state.RegisterJob{Job: s.job("small", options{"ns": {"quiet"}}), Eval: s.newID()})
+	if passes() != 1 || s.plans[1].plan.Job.ID != "small" {
+		t.Fatal("the other tenant was held up")
+	}
+	if s.commitPlan(0); passes() != 1 {
+		t.Error("the flood did not go on once its plan had landed")
 	}
 }

@@ -34,10 +34,10 @@ func (s *Scheduler) DryRun(job *model.Job) *Forecast {
 			next.Version++
 		}
 	}
-	p := newPass(snap, s.config.Region, &next, max(model.Now(), snap.Time), newRand(), math.MaxInt)
+	p := newPass(snap, s.config.Region, &next, max(model.Now(), snap.Time), newRand(), Pace{Slice: math.MaxInt, Parts: 1})
 	p.effort, p.dry = p.effort*dryRunSlices, true
 	p.reconcile()
-	p.room = s.slice * dryRunSlices
+	p.room = Alone.Slice * dryRunSlices
 
 	forecast := &Forecast{Groups: map[string]*Tally{}, Nearest: map[string]*NearMiss{}}
 	s.mu.Lock()

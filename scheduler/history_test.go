@@ -265,7 +265,7 @@ func (w *world) checkReplay(what string, store *state.Store, from int) {
 // nodes, and demands the fullest node that a scan finds, or none.
 func TestIndexAgreesWithScan(t *testing.T) {
 	for seed := range uint64(10) {
-		w := newWorld(t, seed, sliceSize)
+		w := newWorld(t, seed, Alone.Slice)
 		w.onCommit = func(state.Commit) {}
 		w.must(&state.PutPool{Pool: nodepool.Pool{Name: "other"}})
 		for range 40 {
@@ -297,7 +297,7 @@ func TestIndexAgreesWithScan(t *testing.T) {
 }
 
 func TestFreedRoomCostsFewPassesHoweverManyWait(t *testing.T) {
-	s := newScript(t, 1, sliceSize)
+	s := newScript(t, 1, Alone.Slice)
 	s.onCommit = func(state.Commit) {}
 	s.run("nodes 1")
 	for i := range 500 {
@@ -326,7 +326,7 @@ func TestSmallTenantPassesBetweenSlicesOfLargeJobs(t *testing.T) {
 }
 
 func TestNoJobMakesAPassLongOrAPlanLarge(t *testing.T) {
-	s := newScript(t, 1, sliceSize)
+	s := newScript(t, 1, Alone.Slice)
 	s.onCommit = func(state.Commit) {}
 	s.run("nodes 2000")
 	s.must(&state.RegisterJob{Job: s.job("wide", options{"count": {"1000"}, "spread": {"node.unique.id"}}), Eval: s.newID()})

@@ -21,7 +21,7 @@ type pass struct {
 	rng    *rand.Rand
 	// room is how many more allocations the plan may touch. A large job goes in
 	// slices, so that other jobs' plans pass between them.
-	room int
+	room, parts int
 
 	hosts     map[model.ID]*host
 	evals     evaluations
@@ -104,8 +104,8 @@ type request struct {
 	granted      bool
 }
 
-func newPass(snap *state.Snapshot, region string, job *model.Job, now model.Time, rng *rand.Rand, room int) *pass {
-	return &pass{snap: snap, region: region, job: job, now: now, rng: rng, room: room, effort: sliceEffort, standing: census{}, hosts: map[model.ID]*host{}}
+func newPass(snap *state.Snapshot, region string, job *model.Job, now model.Time, rng *rand.Rand, pace Pace) *pass {
+	return &pass{snap: snap, region: region, job: job, now: now, rng: rng, room: pace.Slice, parts: pace.Parts, effort: sliceEffort, standing: census{}, hosts: map[model.ID]*host{}}
 }
 
 // host returns a node as the snapshot has it. Its Info is nil if it is gone.

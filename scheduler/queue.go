@@ -15,6 +15,9 @@ import (
 // leastPass is what a pass is taken to cost until it has been timed.
 const leastPass = 50 * time.Microsecond
 
+// planOverhead is what a plan counts for beyond its allocations.
+const planOverhead = 4
+
 // work is a job that needs a pass.
 type work struct {
 	job      model.JobKey
@@ -25,12 +28,13 @@ type work struct {
 // queue hands jobs to workers, sharing their time among tenants. A job is in it once
 // however often it is added, and is not handed out again until its last plan is settled.
 type queue struct {
-	mu      sync.Mutex
-	snap    *state.Snapshot // for the tree and its limits
-	turns   fairq.Queue[*progress]
-	jobs    map[model.JobKey]*progress
-	tenants map[model.NamespaceID]*Tenant // 0 is the whole cluster
-	idle    []*worker
+	mu       sync.Mutex
+	snap     *state.Snapshot // for the tree and its limits
+	turns    fairq.Queue[*progress]
+	jobs     map[model.JobKey]*progress
+	tenants  map[model.NamespaceID]*Tenant // 0 is the whole cluster
+	idle     []*worker
+	inFlight map[model.NamespaceID]int // the load of plans, by top-level namespace
 }
 
 // progress is a job's way through the queue. One that is no longer in jobs has been overtaken by a copy.
@@ -39,6 +43,7 @@ type progress struct {
 	path  []model.NamespaceID // from 0
 	since model.Time
 	taken bool
+	load  int   // of its plan in flight
 	again *work // what was added after it was taken
 }
 
@@ -56,7 +61,7 @@ type Tenant struct {
 }
 
 func newQueue(snap *state.Snapshot) *queue {
-	return &queue{snap: snap, jobs: map[model.JobKey]*progress{}, tenants: map[model.NamespaceID]*Tenant{}}
+	return &queue{snap: snap, jobs: map[model.JobKey]*progress{}, tenants: map[model.NamespaceID]*Tenant{}, inFlight: map[model.NamespaceID]int{}}
 }
 
 func (q *queue) tenant(id model.NamespaceID) *Tenant {
@@ -122,7 +127,7 @@ func (q *queue) rouseAll() {
 }
 
 // take returns work for a worker. If there is none, it returns nil and will send on the worker's channel.
-func (q *queue) take(w *worker) *progress {
+func (q *queue) take(w *worker, pace Pace) *progress {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	ns := q.snap.Namespace(w.serves)
@@ -130,8 +135,12 @@ func (q *queue) take(w *worker) *progress {
 	if w.path = nil; ns != nil {
 		w.path = ns.Path
 	}
+	// A worker further down is not held up by what its siblings have in flight.
+	open := func(id model.NamespaceID) bool {
+		return q.hasRoom(id) && (q.inFlight[id] < pace.Ahead || len(w.path) > 1)
+	}
 	for !paused && (w.serves == 0 || ns != nil) {
-		p, ok := q.turns.PopWithin(w.path, q.hasRoom)
+		p, ok := q.turns.PopWithin(w.path, open)
 		if !ok {
 			break
 		}
@@ -168,10 +177,30 @@ func (q *queue) worked(w *worker, p *progress, took time.Duration) {
 	}
 }
 
+// submitted records that a job's plan, of so many allocations, is on its way.
+func (q *queue) submitted(job model.JobKey, allocs int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if p := q.jobs[job]; len(p.path) > 1 {
+		p.load = planOverhead + allocs
+		q.inFlight[p.path[1]] += p.load
+	}
+}
+
 func (q *queue) done(job model.JobKey) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if again := q.jobs[job].again; again != nil {
+	p := q.jobs[job]
+	if p.load > 0 {
+		top := p.path[1]
+		if q.inFlight[top] >= Reserved.Ahead && q.tenant(top).Queued > 0 {
+			q.rouseAll()
+		}
+		if q.inFlight[top] -= p.load; q.inFlight[top] == 0 {
+			delete(q.inFlight, top)
+		}
+	}
+	if again := p.again; again != nil {
 		q.push(*again, model.Now())
 	} else {
 		delete(q.jobs, job)

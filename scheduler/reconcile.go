@@ -48,7 +48,7 @@ func (p *pass) reconcile() {
 	p.groups = append(standIns, p.groups...) // what serves is placed before what is on trial
 	p.checkProgress()
 	// Each slice costs a walk over the whole job, so a job of any size takes only a few.
-	p.room = max(p.room, size/maxSlices)
+	p.room = max(p.room, size/p.parts)
 	if slices.ContainsFunc(p.edits, func(e *state.Edit) bool { return e.Adopt }) && mayBar(p.snap.Chain(p.snap.Namespace(p.job.Namespace))) {
 		p.room += len(p.edits) // they may be held back, and they would fill every slice
 	}

@@ -14,13 +14,6 @@ import (
 	"drover/internal/state"
 )
 
-// One plan places or changes at most sliceSize allocations or, of a job so large
-// that this is more, one part in maxSlices.
-const (
-	sliceSize = 1024
-	maxSlices = 8
-)
-
 // A step is one look at a cell (see ranking), so a slice's effort is some milliseconds.
 const (
 	sliceEffort    = 500_000
@@ -36,6 +29,8 @@ type Config struct {
 	// Submit commits a plan without waiting for it. It calls done exactly once, and
 	// if the plan was applied, only after Observe has seen it.
 	Submit func(plan *state.Plan, done func(error))
+	// Pace says how much may be under way now. If nil, it is always Alone.
+	Pace func() Pace
 }
 
 // Scheduler keeps every job's allocations in step with the job, for one term of leadership.
@@ -43,7 +38,6 @@ type Scheduler struct {
 	config  Config
 	queue   *queue
 	restaff chan struct{}
-	slice   int
 	// setAlarm arranges for a look at a job at a time, or at none if that is 0. It holds mu.
 	setAlarm func(model.JobKey, model.Time)
 
@@ -57,8 +51,11 @@ type Scheduler struct {
 
 // New returns a scheduler that starts from snap, by looking at every job that is not dead.
 func New(snap *state.Snapshot, config Config) *Scheduler {
+	if config.Pace == nil {
+		config.Pace = func() Pace { return Alone }
+	}
 	s := &Scheduler{
-		config: config, queue: newQueue(snap), restaff: make(chan struct{}, 1), slice: sliceSize,
+		config: config, queue: newQueue(snap), restaff: make(chan struct{}, 1),
 		perNode: map[model.JobKey]bool{}, draining: map[model.JobKey]bool{}, alarms: map[model.JobKey]*time.Timer{},
 	}
 	s.setAlarm = s.setTimer
@@ -102,7 +99,7 @@ func (s *Scheduler) schedule(w work, now model.Time, rng *rand.Rand) {
 		s.queue.done(w.job)
 		return
 	}
-	p := newPass(snap, s.config.Region, record.Job, max(now, snap.Time), rng, s.slice)
+	p := newPass(snap, s.config.Region, record.Job, max(now, snap.Time), rng, s.config.Pace())
 	p.reconcile()
 
 	// Failing to find room and joining the line for it are one step, so no room
@@ -132,6 +129,7 @@ func (s *Scheduler) schedule(w work, now model.Time, rng *rand.Rand) {
 		s.queue.done(w.job)
 	}
 	if plan := p.plan(record, w.trigger); plan != nil {
+		s.queue.submitted(w.job, len(promises))
 		s.config.Submit(plan, settle)
 	} else {
 		settle(nil)

@@ -32,14 +32,14 @@ func TestScripts(t *testing.T) {
 				t.Fatal(err)
 			}
 			var got strings.Builder
-			s := newScript(t, 1, sliceSize)
+			s := newScript(t, 1, Alone.Slice)
 			for line := range strings.Lines(string(want)) {
 				if strings.HasPrefix(line, "  ") {
 					continue
 				}
 				got.WriteString(line)
 				if line == "reset\n" {
-					s = newScript(t, 1, sliceSize)
+					s = newScript(t, 1, Alone.Slice)
 				} else if line != "\n" && line[0] != '#' {
 					got.WriteString(s.run(line))
 				}

@@ -63,7 +63,7 @@ func (s *Scheduler) work(ctx context.Context, w *worker) {
 	defer s.queue.leave(w)
 	rng := newRand()
 	for ctx.Err() == nil {
-		if p := s.queue.take(w); p != nil {
+		if p := s.queue.take(w, s.config.Pace()); p != nil {
 			began := time.Now()
 			s.schedule(p.work, model.Now(), rng)
 			s.queue.worked(w, p, time.Since(began))

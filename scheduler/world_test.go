@@ -52,7 +52,7 @@ func (w *world) failOver() {
 	w.sched = New(w.snap(), Config{Region: "global", Submit: func(plan *state.Plan, done func(error)) {
 		w.plans = append(w.plans, submitted{plan, done})
 	}})
-	w.sched.slice = w.slice
+	w.sched.config.Pace = func() Pace { return Pace{w.slice, Alone.Parts, Alone.Ahead} }
 	w.sched.setAlarm = func(key model.JobKey, at model.Time) {
 		if w.alarms[key] = at; at == 0 {
 			delete(w.alarms, key)
@@ -88,7 +88,7 @@ func (w *world) step() bool {
 		return false
 	}
 	shared := newWorker(0)
-	next := w.sched.queue.take(shared)
+	next := w.sched.queue.take(shared, Alone)
 	w.sched.schedule(next.work, w.now, w.rng)
 	w.sched.queue.worked(shared, next, 0)
 	return true

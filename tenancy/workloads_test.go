@@ -8,9 +8,10 @@ import (
 	"drover/namespace"
 )
 
-func (c *cluster) attach(by model.ID, name string, policies ...string) error {
+// attach sets the workload policies of eng/ml.
+func (c *cluster) attach(by model.ID, policies ...string) error {
 	r := c.as(by)
-	return c.commit(r.PutNamespace(name, func(ns *namespace.Namespace) error { return r.Attach(ns, policies) }))
+	return c.commit(r.PutNamespace("eng/ml", func(ns *namespace.Namespace) error { return r.Attach(ns, policies) }))
 }
 
 // taskReads reports whether a task of a job in one namespace reads a variable of another.
@@ -53,12 +54,12 @@ func TestAnAttachedPolicyIsCutToItsSubtreeUnlessTheClusterOwnsIt(t *testing.T) {
 	c.must(c.policy(lead, "eng/shared", variablesOf("eng", "shared/*=read")))
 	c.must(c.policy(lead, "eng/web/own", variablesOf("eng/web", "*=read")))
 	c.must(c.policy(c.root, "datasets", variablesOf("data", "*=read")))
-	says(t, "a sibling's", c.attach(lead, "eng/ml", "eng/web/own"), "must belong to")
-	says(t, "an admin's", c.attach(lead, "eng/ml", "eng/admin"), "manage-*")
-	says(t, "the cluster's", c.attach(lead, "eng/ml", "datasets"), "Permission denied")
-	says(t, "one to come", c.attach(lead, "eng/ml", "eng/later"), "cannot find")
-	c.must(c.attach(c.root, "eng/ml", "datasets", "eng/ml/later"))
-	says(t, "keeping those", c.attach(lead, "eng/ml", "datasets", "eng/ml/later", "eng/shared"), "")
+	says(t, "a sibling's", c.attach(lead, "eng/web/own"), "must belong to")
+	says(t, "an admin's", c.attach(lead, "eng/admin"), "manage-*")
+	says(t, "the cluster's", c.attach(lead, "datasets"), "Permission denied")
+	says(t, "one to come", c.attach(lead, "eng/later"), "cannot find")
+	c.must(c.attach(c.root, "datasets", "eng/ml/later"))
+	says(t, "keeping those", c.attach(lead, "datasets", "eng/ml/later", "eng/shared"), "")
 	c.must(c.policy(lead, "eng/ml/later", variablesOf("eng/ml", "later=read")))
 	says(t, "making it manage", c.policy(lead, "eng/shared", `namespace "eng" { policy = "admin" }`), "manage-*")
 
@@ -90,7 +91,7 @@ func TestTheGrantCheckCountsPathsAndWhatTasksHold(t *testing.T) {
 	runner := c.holder("eng", "eng/runner", manages+`namespace "eng" { capabilities = ["submit-job"] }`)
 	says(t, "a job's own", c.policy(runner, "eng/c", variablesOf("eng", "nomad/jobs/web=read")), "")
 	says(t, "another path", c.policy(runner, "eng/d", variablesOf("eng/ml", "app/db=read")), "variables:read")
-	says(t, "attaching it", c.attach(runner, "eng/ml", "eng/a"), "variables:read")
-	c.must(c.attach(wary, "eng/ml", "eng/a"))
+	says(t, "attaching it", c.attach(runner, "eng/a"), "variables:read")
+	c.must(c.attach(wary, "eng/a"))
 	says(t, "once tasks hold it", c.policy(runner, "eng/d", variablesOf("eng/ml", "app/db=read")), "")
 }

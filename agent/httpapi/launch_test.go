@@ -16,9 +16,9 @@ func parameterized(id string) *api.Job {
 	return j
 }
 
-func periodic(id, cron string) *api.Job {
+func periodic(id string) *api.Job {
 	j := job(id, 1)
-	j.Type, j.Periodic = new("batch"), &api.PeriodicConfig{Specs: []string{cron}}
+	j.Type, j.Periodic = new("batch"), &api.PeriodicConfig{Specs: []string{leapDay}}
 	return j
 }
 
@@ -45,7 +45,7 @@ func TestDispatch(t *testing.T) {
 	}
 	a.call("PUT /v1/job/plain/dispatch", nil).want(400, "not a parameterized job")
 	a.call("PUT /v1/job/render/evaluate", nil).want(400, "can't evaluate")
-	a.call("PUT /v1/jobs", submit(periodic("render", leapDay))).want(400, "cannot update a parameterized job")
+	a.call("PUT /v1/jobs", submit(periodic("render"))).want(400, "cannot update a parameterized job")
 
 	request := api.JobDispatchRequest{Payload: []byte("frame"), Meta: map[string]string{"scene": "forest", "own": "given"}, IdPrefixTemplate: "x", Priority: 70}
 	first := parse[dispatched](a.ok("PUT /v1/job/render/dispatch?idempotency_token=t", request))
@@ -71,7 +71,7 @@ func TestDispatch(t *testing.T) {
 func TestPeriodic(t *testing.T) {
 	t.Parallel()
 	a := start(t, Config{})
-	a.ok("PUT /v1/jobs", submit(periodic("rare", leapDay)))
+	a.ok("PUT /v1/jobs", submit(periodic("rare")))
 	a.ok("PUT /v1/job/rare/periodic/force", nil)
 	equal(t, "periodic jobs", a.ids("/v1/jobs?filter="+url.QueryEscape("Periodic is not nil")), []string{"rare"})
 	equal(t, "parents", column(a.get("/v1/jobs?prefix=rare/periodic-"), "ParentID"), []string{"rare"})
@@ -89,7 +89,7 @@ func TestDelegatedRightsOpenNoWayToTheHost(t *testing.T) {
 	t.Parallel()
 	root := startWithACLs(t, Config{}, "eng")
 	const in = "?namespace=eng"
-	for _, j := range []*api.Job{parameterized("render"), periodic("rare", leapDay), scalable("web", 1), scalable("web", 2)} {
+	for _, j := range []*api.Job{parameterized("render"), periodic("rare"), scalable("web", 1), scalable("web", 2)} {
 		root.ok("PUT /v1/jobs"+in, submit(j))
 	}
 	delegate, reader := root.delegate("eng"), root.holding("", "reader", rule("eng", "read"))

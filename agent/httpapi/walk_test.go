@@ -59,7 +59,7 @@ func newVictim(t *testing.T) *victim {
 	a.ok("PUT /v1/jobs?namespace=eng/ml2", submit(scalable("zzscaled", 0)))
 	v.ids["SCALING"] = a.ids("/v1/scaling/policies?namespace=eng/ml2")[0]
 	a.ok("PUT /v1/jobs?namespace=eng/ml2", api.JobRegisterRequest{Job: parameterized("zzrender"), Submission: &api.JobSubmission{Source: "zzfile"}})
-	a.ok("PUT /v1/jobs?namespace=eng/ml2", submit(periodic("zzrare", leapDay)))
+	a.ok("PUT /v1/jobs?namespace=eng/ml2", submit(periodic("zzrare")))
 	v.ids["ALLOC"] = a.ids("/v1/allocations?namespace=eng/ml2")[0]
 	v.ids["TOKEN"] = a.holding("", "eng/ml2/zzpolicy", rule("eng/ml2", "read")).accessor()
 	v.ids["ADMIN"], v.ids["SECRET"] = a.accessor(), a.token

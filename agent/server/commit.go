@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"drover/internal/refusal"
 	"drover/internal/state"
 	"drover/namespace"
+	"drover/scheduler"
 )
 
 // Raft is first come, first served, so only this much is let into it at a time.
@@ -27,9 +29,8 @@ const (
 // Applying is first come, first served too. For sharedFor after two tenants have written,
 // the window also counts allocations, so that a write waits for about one large entry at most.
 const (
-	sharedFor    = 5 * time.Second
-	windowAllocs = 256
-	entryAllocs  = 4 // what an entry counts for beyond its allocations
+	sharedFor   = 5 * time.Second
+	entryAllocs = 4 // what an entry counts for beyond its allocations
 )
 
 // A write this small passes a full window, if its top-level subtree has no other under way.
@@ -60,10 +61,11 @@ type committer struct {
 	allocs  int
 	closed  bool
 
-	underWay    map[model.NamespaceID]int // writes waiting or in Raft, by top-level namespace
-	lastWriter  model.NamespaceID
-	lastWriteAt time.Time
-	sharedUntil time.Time
+	underWay      map[model.NamespaceID]int // writes waiting or in Raft, by top-level namespace
+	lastWriter    model.NamespaceID
+	lastWriteAt   time.Time
+	sharedUntil   time.Time
+	reservedUntil time.Time // a subtree with dedicated workers has written lately
 }
 
 type write struct {
@@ -121,6 +123,9 @@ func (c *committer) enqueue(tenant namespace.Chain, w *write) {
 		if writer != c.lastWriter && w.since.Sub(c.lastWriteAt) < sharedFor {
 			c.sharedUntil = w.since.Add(sharedFor)
 		}
+		if slices.ContainsFunc(tenant, func(ns *namespace.Namespace) bool { return ns.Limits.Sharing.Scheduler.DedicatedWorkers > 0 }) {
+			c.reservedUntil = w.since.Add(sharedFor)
+		}
 		c.lastWriter, c.lastWriteAt = writer, w.since
 	}
 	c.underWay[w.top]++
@@ -132,11 +137,21 @@ func (c *committer) enqueue(tenant namespace.Chain, w *write) {
 	c.fillWindow()
 }
 
-// shared reports whether several tenants have written lately.
-func (c *committer) shared() bool {
+// pace follows from who has written lately.
+func (c *committer) pace() scheduler.Pace {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return time.Now().Before(c.sharedUntil)
+	return c.paceAt(time.Now())
+}
+
+func (c *committer) paceAt(now time.Time) scheduler.Pace {
+	switch {
+	case now.After(c.sharedUntil):
+		return scheduler.Alone
+	case now.After(c.reservedUntil):
+		return scheduler.Crowded
+	}
+	return scheduler.Reserved
 }
 
 func (c *committer) apply(ctx context.Context, tenant model.NamespaceID, command state.Command) (uint64, error) {
@@ -155,7 +170,8 @@ func (c *committer) apply(ctx context.Context, tenant model.NamespaceID, command
 }
 
 func (c *committer) fillWindow() {
-	for c.entries < windowEntries && c.bytes < windowBytes && (c.allocs < windowAllocs || time.Now().After(c.sharedUntil)) {
+	ahead := c.paceAt(time.Now()).Ahead
+	for c.entries < windowEntries && c.bytes < windowBytes && c.allocs < ahead {
 		w, ok := c.waiting.Pop()
 		if !ok {
 			return

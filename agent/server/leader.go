@@ -99,7 +99,7 @@ func (s *Server) runTerm(ctx context.Context) error {
 	}
 	servers := s.cluster.Servers()
 	s.fsm.observe(func(snap *state.Snapshot) func(state.Commit) {
-		t.scheduler = scheduler.New(snap, scheduler.Config{Region: s.Region(), Workers: s.config.Workers, Submit: t.submitPlan})
+		t.scheduler = scheduler.New(snap, scheduler.Config{Region: s.Region(), Workers: s.config.Workers, Submit: t.submitPlan, Pace: t.commits.pace})
 		t.nodes = newHub(snap, servers, s.config.FailoverGrace)
 		t.launches = newTimetable(snap)
 		s.setTerm(t)

@@ -8,6 +8,7 @@ import (
 	"drover/internal/refusal"
 	"drover/internal/state"
 	"drover/internal/wire"
+	"drover/scheduler"
 )
 
 // reportBytes is about the most task and service state that one entry carries.
@@ -66,15 +67,15 @@ type reportBatch struct {
 }
 
 // full keeps a batch short while tenants share the log, since each one's plans wait for it to be applied.
-func (b *reportBatch) full(shared bool) bool {
-	return b.bytes >= reportBytes || shared && b.allocs >= windowAllocs/2
+func (b *reportBatch) full(pace scheduler.Pace) bool {
+	return b.bytes >= reportBytes || b.allocs >= pace.Ahead/2
 }
 
 // commit returns once the report is durable.
 func (b *reportBatcher) commit(report state.Report) error {
-	shared := b.commits.shared()
+	pace := b.commits.pace()
 	b.mu.Lock()
-	if len(b.batches) == 0 || b.batches[len(b.batches)-1].full(shared) {
+	if len(b.batches) == 0 || b.batches[len(b.batches)-1].full(pace) {
 		b.batches = append(b.batches, &reportBatch{done: make(chan struct{})})
 	}
 	batch := b.batches[len(b.batches)-1]

@@ -76,8 +76,9 @@ func setUp(t *testing.T, m *Manager, r Request) Network {
 
 const host = "/proc/self/ns/net"
 
-// serve greets callers on a port of a namespace, over TCP and UDP.
-func serve(t *testing.T, namespace string, port int) {
+// serve greets callers on port 80 of a namespace, over TCP and UDP.
+func serve(t *testing.T, namespace string) {
+	const port = 80
 	var stream net.Listener
 	var packets net.PacketConn
 	must(t, netns.Within(namespace, func() (err error) {
@@ -133,7 +134,7 @@ func TestBridge(t *testing.T) {
 	server := request(model.BridgeMode, drivers.Port{Address: nodeAddress, Host: 8080, To: 80}, drivers.Port{Address: "127.0.0.1", Host: 8081, To: 80})
 	client := request(model.BridgeMode)
 	a, b := setUp(t, m, server), setUp(t, m, client)
-	serve(t, a.Path, 80)
+	serve(t, a.Path)
 	for _, protocol := range []string{"tcp", "udp"} {
 		for _, way := range [][2]string{
 			{host, nodeAddress + ":8080"}, {host, "127.0.0.1:8081"}, {host, a.Address + ":80"},
@@ -167,7 +168,7 @@ func TestARebootIsRecoveredFrom(t *testing.T) {
 	m, r := New(Config{}, t.TempDir()), request(model.BridgeMode, drivers.Port{Address: nodeAddress, Host: 80})
 	must(t, removeNamespace(setUp(t, m, r).Path))
 	shell(t, "ip link delete drover; rm -r /run/drover; for t in nat filter; do iptables -t $t -F; iptables -t $t -X; done")
-	serve(t, setUp(t, m, r).Path, 80)
+	serve(t, setUp(t, m, r).Path)
 	must(t, call(host, "tcp", nodeAddress+":80"), m.Teardown(t.Context(), r.Alloc, nil))
 	wantNoTrace(t, m)
 }
@@ -202,14 +203,14 @@ func TestNamedNetworkAndNone(t *testing.T) {
 	named, none := request("cni/own"), request(model.NoneMode)
 	named.Spec.CNIArgs, named.Holder = map[string]string{"IP": "172.26.0.7"}, holder("/run/held")
 	n := setUp(t, m, named)
-	serve(t, "/run/held", 80)
+	serve(t, "/run/held")
 	must(t, call(host, "tcp", "172.26.0.7:80"))
 	if text, _ := os.ReadFile(n.Mounts[0].Source); n.Address != "172.26.0.7" || !strings.HasPrefix(string(text), "nameserver 192.0.2.53\n") {
 		t.Errorf("address %s, resolv.conf %q", n.Address, text)
 	}
 
 	n = setUp(t, m, none)
-	serve(t, n.Path, 80)
+	serve(t, n.Path)
 	must(t, call(n.Path, "tcp", "127.0.0.1:80"))
 	if err := call(n.Path, "tcp", nodeAddress+":80"); !errors.Is(err, syscall.ENETUNREACH) {
 		t.Errorf("calling out of mode none: %v", err)

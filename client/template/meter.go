@@ -84,8 +84,8 @@ func (m *meter) add(size *int, v reflect.Value, depth int) {
 			m.add(size, entries.Value(), depth+1)
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
-			m.add(size, v.Field(i), depth+1)
+		for _, field := range v.Fields() {
+			m.add(size, field, depth+1)
 		}
 	}
 }

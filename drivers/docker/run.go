@@ -92,7 +92,7 @@ func (r *run) await() ending {
 		waiting := r.driver.api.ContainerWait(r.ctx, r.record.Container, client.ContainerWaitOptions{})
 		select {
 		case <-waiting.Result:
-		case <-waiting.Error:
+		case <-waiting.Error: //nolint:errcheck // the inspection below says what became of it
 		}
 		found, err := r.inspect(r.ctx)
 		switch {

@@ -112,7 +112,7 @@ func (db *db) stampVersion(record *JobRecord, was *model.Job) {
 	for _, g := range job.Groups {
 		record.group(g.Name)
 	}
-	if job.OnSchedule() && !(was != nil && was.OnSchedule() && sameSchedule(was.Periodic, job.Periodic)) {
+	if job.OnSchedule() && (was == nil || !was.OnSchedule() || !sameSchedule(was.Periodic, job.Periodic)) {
 		record.LaunchedTo = db.Time // a new schedule owes nothing for the past
 	}
 }

@@ -42,6 +42,7 @@ func Run(t *testing.T, body func(*client.Client)) {
 	for _, arg := range os.Args {
 		if _, subtests, found := strings.Cut(arg, "/"); found && strings.HasPrefix(arg, "-test.run=") {
 			filter += "/" + subtests
+			break
 		}
 	}
 	again := exec.CommandContext(t.Context(), "unshare", append(isolate, "sh", "-c", prepare, "sh", os.Args[0], "-test.v", "-test.timeout=9m", "-test.run="+filter)...)
@@ -76,7 +77,7 @@ func startDaemon(t *testing.T) *client.Client {
 	}()
 	stopDaemon = func() {
 		_ = daemon.Process.Signal(syscall.SIGTERM) // so that it frees its cgroups; it may have exited
-		<-exited
+		<-exited                                   //nolint:errcheck // how it ended does not matter
 	}
 	t.Cleanup(func() {
 		stopDaemon()
