@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/urfave/cli/v3"
 
 	"drover/agent/config"
@@ -49,7 +51,7 @@ func TestEveryFlag(t *testing.T) {
 	s.Join = config.Join{Start: []string{"a:4648"}, Retry: []string{"b:4648", "c:1"}, RetryInterval: 2 * time.Second, RetryMax: 4}
 	c.Servers, c.JoinToken, c.NodeClass, c.NodePool = []string{"a:4647", "b:1"}, "t", "c", "p"
 	c.Meta, c.NetworkInterface, c.AllocDir, c.StateDir = map[string]string{"a": "1,2", "b": "x=y"}, "eth1", "/a", "/s"
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateComparable(netip.Prefix{})); diff != "" {
 		t.Error(diff)
 	}
 }
