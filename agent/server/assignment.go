@@ -1,6 +1,8 @@
 package server
 
 import (
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"drover/internal/model"
 	"drover/internal/state"
 	"drover/internal/wire"
@@ -9,8 +11,9 @@ import (
 // assignment builds a message for a node, with each group's specification once.
 type assignment struct {
 	wire.Assignment
-	snap  *state.Snapshot
-	specs map[specKey]int
+	snap   *state.Snapshot
+	specs  map[specKey]int
+	packed packedSpecs
 }
 
 type specKey struct {
@@ -18,8 +21,29 @@ type specKey struct {
 	group *model.Group
 }
 
-func newAssignment(snap *state.Snapshot) *assignment {
-	return &assignment{snap: snap, specs: map[specKey]int{}}
+// packedSpecs remembers the specs that were last sent.
+type packedSpecs struct{ *lru.Cache[specKey, wire.Spec] }
+
+func newPackedSpecs() packedSpecs {
+	cache, _ := lru.New[specKey, wire.Spec](wire.KeptSpecs) // it fails only for a size below 1
+	return packedSpecs{cache}
+}
+
+func (known packedSpecs) get(key specKey, namespace string) wire.Spec {
+	if spec, found := known.Get(key); found && spec.Namespace == namespace {
+		return spec
+	}
+	job := *key.job
+	job.Groups, job.Source = []*model.Group{key.group}, nil
+	spec, keep := wire.Spec{Namespace: namespace, Job: &job}.Packed()
+	if keep {
+		known.Add(key, spec)
+	}
+	return spec
+}
+
+func (h *hub) newAssignment(snap *state.Snapshot) *assignment {
+	return &assignment{snap: snap, packed: h.specs, specs: map[specKey]int{}}
 }
 
 func (m *assignment) add(a *model.Allocation) {
@@ -36,10 +60,8 @@ func (m *assignment) add(a *model.Allocation) {
 			if ns == nil {
 				return // it went with its namespace, which the next message says
 			}
-			job := *a.Job
-			job.Groups, job.Source = []*model.Group{a.Group}, nil
 			spec = len(m.Specs)
-			m.specs[key], m.Specs = spec, append(m.Specs, wire.Spec{Namespace: ns.Name, Job: &job})
+			m.specs[key], m.Specs = spec, append(m.Specs, m.packed.get(key, ns.Name))
 		}
 		assigned.Spec = spec
 	}

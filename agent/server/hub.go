@@ -14,6 +14,7 @@ import (
 // hub knows each node's session and when it is next due to be heard.
 type hub struct {
 	addresses atomic.Pointer[[]string] // of the servers
+	specs     packedSpecs
 
 	mu        sync.Mutex
 	snap      *state.Snapshot // as of the last observe
@@ -23,7 +24,7 @@ type hub struct {
 }
 
 func newHub(snap *state.Snapshot, servers []string, grace time.Duration) *hub {
-	h := &hub{snap: snap, sessions: map[model.ID]*session{}, deadlines: map[model.ID]time.Time{}}
+	h := &hub{snap: snap, specs: newPackedSpecs(), sessions: map[model.ID]*session{}, deadlines: map[model.ID]time.Time{}}
 	h.addresses.Store(&servers)
 	deadline := time.Now().Add(grace)
 	for node := range snap.Nodes(model.ID{}) {

@@ -122,7 +122,7 @@ func (s *session) register(info *model.NodeInfo) error {
 
 // greet sends the whole assignment as of snap, and lets the changes since then follow.
 func (s *session) greet(snap *state.Snapshot) error {
-	all := newAssignment(snap)
+	all := s.conn.nodes.newAssignment(snap)
 	for a := range snap.NodeAllocs(s.node) {
 		all.add(a)
 	}
@@ -193,7 +193,7 @@ func (s *session) sendChanges() {
 		if changes == nil {
 			return
 		}
-		delta := newAssignment(s.conn.State().Snapshot())
+		delta := s.conn.nodes.newAssignment(s.conn.State().Snapshot())
 		s.sequence++
 		delta.Sequence = s.sequence
 		for id, a := range changes {

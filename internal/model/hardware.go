@@ -51,6 +51,8 @@ type DeviceRequest struct {
 // Hardware is the cores and GPUs that an allocation alone may use. Each list is
 // dealt out to the group's tasks in order.
 type Hardware struct {
+	_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
+
 	Cores []uint16 // logical CPUs
 	GPUs  []string // their IDs
 

@@ -14,7 +14,11 @@ import (
 )
 
 var (
-	handle      = &codec.MsgpackHandle{WriteExt: true}
+	handle = func() *codec.MsgpackHandle {
+		h := &codec.MsgpackHandle{WriteExt: true}
+		h.Raw = true // so that what is packed already may be part of a message
+		return h
+	}()
 	exactHandle = func() *codec.MsgpackHandle {
 		h := &codec.MsgpackHandle{WriteExt: true}
 		h.ErrorIfNoField = true

@@ -132,12 +132,6 @@ type Assignment struct {
 	Removed []model.ID
 }
 
-// Spec is a job version that allocations of the same Assignment refer to.
-type Spec struct {
-	Namespace string
-	Job       *model.Job // with the one group that they run
-}
-
 // Assigned is one allocation of a node.
 type Assigned struct {
 	_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
