@@ -15,6 +15,7 @@ import (
 type hub struct {
 	addresses atomic.Pointer[[]string] // of the servers
 	specs     packedSpecs
+	couriers  couriers
 
 	mu        sync.Mutex
 	snap      *state.Snapshot // as of the last observe

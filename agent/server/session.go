@@ -180,7 +180,7 @@ func (s *session) flush() {
 	defer s.mu.Unlock()
 	if !s.sending {
 		s.sending = true
-		go s.sendChanges()
+		s.conn.nodes.couriers.send(s.sendChanges)
 	}
 }
 
