@@ -276,7 +276,7 @@ func TestMistakes(t *testing.T) {
 		aClient + `client { reservable_cores = "0-99999" }`:                "cores run from 0 to 8191",
 		aClient + `client { artifact { http_max_size = "big" } }`:          "expected a size",
 		aClient + `client { options { user.checked_drivers = "docker" } }`: "applies only to exec",
-		aClient + `plugin "docker" { config { allow_privilege = true } }`: "did you mean allow_privileged?",
+		aClient + `plugin "docker" { config { allow_privilege = true } }`:  "did you mean allow_privileged?",
 		aClient + `plugin { config { enabled = true } }`:                   "needs a name",
 	} {
 		_, err := Validate(paths(t, text))

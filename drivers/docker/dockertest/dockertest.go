@@ -41,8 +41,7 @@ func Run(t *testing.T, body func(*client.Client)) {
 	filter := "^" + t.Name() + "$"
 	for _, arg := range os.Args {
 		if _, subtests, found := strings.Cut(arg, "/"); found && strings.HasPrefix(arg, "-test.run=") {
-			filter += "/" + subtests
-			break
+			filter = "^" + t.Name() + "$/" + subtests
 		}
 	}
 	again := exec.CommandContext(t.Context(), "unshare", append(isolate, "sh", "-c", prepare, "sh", os.Args[0], "-test.v", "-test.timeout=9m", "-test.run="+filter)...)
