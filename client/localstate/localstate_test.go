@@ -51,7 +51,7 @@ func check(t *testing.T, err error) {
 }
 
 func same(a, b Contents) string {
-	return cmp.Diff(a, b, cmpopts.IgnoreUnexported(model.TaskState{}, model.TaskEvent{}))
+	return cmp.Diff(a, b, cmpopts.IgnoreUnexported(model.TaskState{}, model.TaskEvent{}, model.Hardware{}))
 }
 
 // written returns the bytes of a database that holds a sample.
