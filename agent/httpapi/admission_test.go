@@ -46,6 +46,7 @@ func TestAFloodOfRequestsLeavesSlotsForOthers(t *testing.T) {
 		if next := []model.NamespaceID{<-served, <-served}; !slices.Contains(next, 3) {
 			t.Errorf("%v went before the flood's sibling", next)
 		}
+		synctest.Wait()
 		if s.free != 3 || len(s.held) > 0 {
 			t.Errorf("%d slots are free at the end, and %v held", s.free, s.held)
 		}
