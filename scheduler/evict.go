@@ -259,7 +259,22 @@ func (h *hunt) cameEarly() bool {
 }
 
 // preyFinder answers, for many claimants at once, whether evictions might make room on a seat.
-type preyFinder map[preyKey]model.Resources
+type preyFinder struct {
+	gains    map[preyKey]model.Resources
+	arriving map[*seat][]*promise // placements in flight, which are prey too once they land
+}
+
+func (p *preyFinder) arrivingOn(f *fleet, s *seat) []*promise {
+	if p.arriving == nil {
+		p.arriving = map[*seat][]*promise{}
+		for _, promised := range f.inFlight {
+			if promised.planned.entry != (namespace.Entry{}) && !promised.committed.live {
+				p.arriving[promised.seat] = append(p.arriving[promised.seat], promised)
+			}
+		}
+	}
+	return p.arriving[s]
+}
 
 type preyKey struct {
 	seat     *seat
@@ -269,17 +284,22 @@ type preyKey struct {
 }
 
 // couldMakeRoom errs toward yes: it knows nothing of ports or shields.
-func (known preyFinder) couldMakeRoom(c *claimant, s *seat) bool {
+func (p *preyFinder) couldMakeRoom(c *claimant, s *seat) bool {
 	at := c.footingOn(s)
 	key := preyKey{s, c.work(s.Pool), c.job.Type, at.reclaims}
-	gain, found := known[key]
+	gain, found := p.gains[key]
 	if !found && at.hasPrey() {
 		for a := range c.f.snap.NodeAllocs(s.ID) {
 			if a.Live() && at.grounds(c.f.books.Kind(namespace.WorkOf(a)), c.f.pathOf(a.Job.Namespace)) != "" {
 				gain = gain.Plus(a.Claim().Resources)
 			}
 		}
+		for _, promised := range p.arrivingOn(c.f, s) {
+			if work := promised.planned.entry.Work; at.grounds(c.f.books.Kind(work), c.f.pathOf(work.Namespace)) != "" {
+				gain = gain.Plus(promised.claim.Resources)
+			}
+		}
 	}
-	known[key] = gain
+	p.gains[key] = gain
 	return gain != model.Resources{} && s.ask(c.group).Within(s.free().Plus(gain))
 }

@@ -136,7 +136,16 @@ func (w *world) checkEvictions(commit state.Commit) {
 			if namespace.KindOf(commit.After, namespace.WorkOf(c.Old)).Protected {
 				w.t.Fatalf("%s was protected", label(c.Old))
 			}
-			if record := commit.After.RecordOf(c.Old.Job); c.Old.Job.Gang && record.Live > 0 {
+			// A member that a scale-down has made surplus may still be on its way out.
+			record := commit.After.RecordOf(c.Old.Job)
+			if record == nil {
+				continue
+			}
+			job := record.Job
+			wanted := func(a *model.Allocation) bool {
+				return a.Live() && job.Group(a.Group.Name) != nil && a.Index < job.Group(a.Group.Name).Count
+			}
+			if c.Old.Job.Gang && slices.ContainsFunc(slices.Collect(commit.After.JobAllocs(job)), wanted) {
 				w.t.Fatalf("the gang %s was evicted in part", c.Old.Job.ID)
 			}
 		}

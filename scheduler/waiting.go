@@ -175,7 +175,7 @@ func (w *waitingRoom) offer(n news) {
 		return
 	}
 	w.anyEarly = w.anyEarly && !n.settled
-	prey := preyFinder{}
+	prey := preyFinder{gains: map[preyKey]model.Resources{}}
 	for _, l := range w.lines {
 		if n.rules || n.shifted && l.metShield || n.settled && l.cameEarly || n.eased && l.barred && l.protected() {
 			w.encourage(l, true)
@@ -186,8 +186,8 @@ func (w *waitingRoom) offer(n news) {
 			if l.hopeful && l.unsure || !l.group.Resources.Within(s.Info.Capacity()) {
 				continue
 			}
-			if fits := l.lacks(s) == ""; (fits || l.swaps || prey.couldMakeRoom(l.claimant, s)) && l.suits(s) {
-				w.encourage(l, !fits)
+			if (l.lacks(s) == "" || l.swaps || prey.couldMakeRoom(l.claimant, s)) && l.suits(s) {
+				w.encourage(l, true) // even if it fits: a job of the pool "all" has turns of its own, and may come first
 			}
 		}
 	}
