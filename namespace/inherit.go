@@ -75,7 +75,7 @@ func (c Chain) MayEvict(find Lookup) (roots []model.NamespaceID, setBy string) {
 		if setBy != "" {
 			left = slices.Concat(within(s.MayEvict, roots, find), within(roots, s.MayEvict, find))
 			slices.Sort(left)
-			if left = slices.Compact(left); len(left) == 0 && len(within(s.MayEvict, []model.NamespaceID{0}, find)) > 0 {
+			if left = slices.Compact(left); len(left) == 0 && len(existing(s.MayEvict, find)) > 0 {
 				continue
 			}
 		}
@@ -92,6 +92,11 @@ func within(ids, roots []model.NamespaceID, find Lookup) (kept []model.Namespace
 		}
 	}
 	return kept
+}
+
+// existing returns those of ids that have not been deleted.
+func existing(ids []model.NamespaceID, find Lookup) []model.NamespaceID {
+	return within(ids, []model.NamespaceID{0}, find)
 }
 
 // HasQuotas reports whether any namespace of the chain has one.
@@ -134,15 +139,16 @@ func (c Chain) CheckSharing(siblings []*Namespace, find Lookup, capacity func(po
 	if err := s.validate(); err != nil {
 		return err
 	}
+	bounds := above.Priorities()
 	for _, p := range []int{s.Priority.Min, s.Priority.Default, s.Priority.Max} {
-		if err := above.Priorities().Check(p); p != 0 && err != nil {
+		if err := bounds.Check(p); p != 0 && err != nil {
 			return err
 		}
 	}
 	if protected, _ := c.Protected(); s.Protected != nil && *s.Protected && !protected {
 		return refusal.Denied.Errorf("Permission denied: only a cluster admin can protect namespace %q, whose parent is not protected", child.Name)
 	}
-	if roots, by := above.MayEvict(find); by != "" && len(within(s.MayEvict, roots, find)) < len(within(s.MayEvict, []model.NamespaceID{0}, find)) {
+	if roots, by := above.MayEvict(find); by != "" && len(within(s.MayEvict, roots, find)) < len(existing(s.MayEvict, find)) {
 		return refusal.Invalid.Errorf("the may_evict of namespace %q cannot pass that of %q", child.Name, by)
 	}
 	if err := c.checkWorkers(siblings); err != nil {

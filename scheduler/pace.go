@@ -11,6 +11,9 @@ type Pace struct {
 	Ahead int
 }
 
+// EntryAllocs is what a log entry counts for toward Ahead, beyond its allocations.
+const EntryAllocs = 4
+
 // Each pace buys a shorter wait with a lower rate of placement.
 var (
 	// Alone is for when one namespace has the servers to itself.

@@ -15,9 +15,6 @@ import (
 // leastPass is what a pass is taken to cost until it has been timed.
 const leastPass = 50 * time.Microsecond
 
-// planOverhead is what a plan counts for beyond its allocations.
-const planOverhead = 4
-
 // work is a job that needs a pass.
 type work struct {
 	job      model.JobKey
@@ -182,7 +179,7 @@ func (q *queue) submitted(job model.JobKey, allocs int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if p := q.jobs[job]; len(p.path) > 1 {
-		p.load = planOverhead + allocs
+		p.load = EntryAllocs + allocs
 		q.inFlight[p.path[1]] += p.load
 	}
 }

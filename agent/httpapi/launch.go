@@ -12,6 +12,7 @@ import (
 	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/state"
+	"drover/namespace"
 )
 
 const maxIDPrefixBytes = 128
@@ -55,8 +56,8 @@ func dispatchJob(c *call, in *api.JobDispatchRequest) (*dispatched, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.Priority < 0 || in.Priority > maxPriority {
-		return nil, refusal.Invalid.Errorf("priority must be between 1 and %d, not %d", maxPriority, in.Priority)
+	if in.Priority < 0 || in.Priority > namespace.MaxPriority {
+		return nil, refusal.Invalid.Errorf("priority must be between 1 and %d, not %d", namespace.MaxPriority, in.Priority)
 	}
 	command := &state.DispatchJob{
 		Job: parent.Job.JobKey, Priority: in.Priority, Confined: c.confinedFor(parent.Job), Eval: model.NewID(),

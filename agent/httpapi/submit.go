@@ -16,8 +16,6 @@ import (
 	"drover/namespace"
 )
 
-const maxPriority = 100
-
 // admit chooses the namespace of a submitted job and authorises the caller on it.
 // The query string outranks the request's body, and that the job itself.
 func (c *call) admit(job *api.Job, in api.WriteRequest) (compile.Options, error) {
@@ -104,8 +102,8 @@ func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.EvalPriority < 0 || in.EvalPriority > maxPriority {
-		return nil, refusal.Invalid.Errorf("EvalPriority must be between 1 and %d, not %d", maxPriority, in.EvalPriority)
+	if in.EvalPriority < 0 || in.EvalPriority > namespace.MaxPriority {
+		return nil, refusal.Invalid.Errorf("EvalPriority must be between 1 and %d, not %d", namespace.MaxPriority, in.EvalPriority)
 	}
 	command := &state.RegisterJob{Eval: model.NewID(), EvalPriority: in.EvalPriority, Enforce: in.EnforceIndex, EnforceIndex: in.JobModifyIndex}
 	current := c.state.Job(model.JobKey{Namespace: opts.Namespace, ID: deref(in.Job.ID)})
@@ -190,8 +188,8 @@ func stopJob(c *call) (*written, error) {
 		return nil, acl.DeniedIn(c.params.namespace(), acl.PurgeJob)
 	}
 	priority := c.params.number("eval_priority")
-	if priority > maxPriority {
-		c.params.refuse("eval_priority", fmt.Sprint("1 to ", maxPriority))
+	if priority > namespace.MaxPriority {
+		c.params.refuse("eval_priority", fmt.Sprint("1 to ", namespace.MaxPriority))
 	}
 	command := &state.StopJob{Job: key, Purge: purge, Eval: model.NewID(), EvalPriority: int(priority)}
 	command.NoShutdownDelay = c.params.flag("no_shutdown_delay")

@@ -28,10 +28,7 @@ const (
 
 // Applying is first come, first served too. For sharedFor after two tenants have written,
 // the window also counts allocations, so that a write waits for about one large entry at most.
-const (
-	sharedFor   = 5 * time.Second
-	entryAllocs = 4 // what an entry counts for beyond its allocations
-)
+const sharedFor = 5 * time.Second
 
 // A write this small passes a full window, if its top-level subtree has no other under way.
 const (
@@ -99,7 +96,7 @@ func allocsIn(command state.Command) (n int) {
 
 // submit calls done once, when the command's fate is known. done must not block.
 func (c *committer) submit(tenant model.NamespaceID, command state.Command, done func(index uint64, err error)) {
-	w := &write{entry: state.Encode(command), allocs: entryAllocs + allocsIn(command), since: time.Now(), done: done}
+	w := &write{entry: state.Encode(command), allocs: scheduler.EntryAllocs + allocsIn(command), since: time.Now(), done: done}
 	if len(w.entry) > maxEntry {
 		done(0, refusal.Invalid.Errorf("this write takes %d bytes, and the limit is %d", len(w.entry), maxEntry))
 		return
