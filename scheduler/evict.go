@@ -246,6 +246,30 @@ func (r *raid) size() (allocs int) {
 	return allocs
 }
 
+// inVain reports whether a waiting job would at once evict the claimant from the room that
+// its raid on a seat makes, and so come by room that it may not take itself.
+func (h *hunt) inVain(s *seat) bool {
+	if len(h.f.waiting.lines) == 0 {
+		return false
+	}
+	r, own := h.raids[s], h.footingOn(s)
+	r.each(s.usage.Remove)
+	defer r.each(s.usage.Add)
+	vain := slices.ContainsFunc(h.f.waiting.lines, func(l *line) bool {
+		// Where these others fit depends on more than the room.
+		alone := !l.swaps && !l.job.Gang && !l.job.Type.PerNode() && len(l.group.Distinct) == 0
+		return alone && l.lacks(s) == "" && l.suits(s) && l.footingOn(s).wouldEvict(own) && l.bar(l.leastOn(s)) == "" && !l.mayRaid(r)
+	})
+	h.metShield = h.metShield || vain
+	return vain
+}
+
+// mayRaid reports whether the line has grounds against all of a raid's victims itself.
+func (l *line) mayRaid(r *raid) bool {
+	at := l.footingOn(r.seat)
+	return !slices.ContainsFunc(r.victims, func(v *victim) bool { return at.groundsAgainst(v.allocs[0]) == "" })
+}
+
 // cameEarly reports whether a plan in flight places something that the claimant may evict once it has landed.
 func (h *hunt) cameEarly() bool {
 	for _, p := range h.f.inFlight {

@@ -104,7 +104,7 @@ func (s *search) raid(r *request, original namespace.Entry, admitted func(namesp
 		s.hunt.evicted = len(s.evictions) > 0
 	}
 	raid := s.hunt.best(s.f.seats[r.node], func(at *seat) bool {
-		return s.rank.limits.objection(at.host) == "" && !s.rank.shunned[at] && admitted(s.c.leastOn(at))
+		return s.rank.limits.objection(at.host) == "" && !s.rank.shunned[at] && admitted(s.c.leastOn(at)) && !s.hunt.inVain(at)
 	})
 	s.effort, s.hunt.visits = s.effort-s.hunt.visits*effortPerVisit, 0
 	if raid == nil || s.givesWay(r, raid.seat) {

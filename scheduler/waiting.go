@@ -143,6 +143,7 @@ func (w *waitingRoom) close(l *line) {
 	w.lines[l.at], last.at = last, l.at
 	w.lines, l.at, l.hopeful = w.lines[:len(w.lines)-1], -1, false
 	delete(w.byKey, l.key)
+	w.f.news.shifted = true // it may have made another's evictions vain
 }
 
 func (w *waitingRoom) encourage(l *line, unsure bool) {
