@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/moby/sys/atomicwriter"
+
 	"drover/internal/model"
 	"drover/internal/pki"
 )
@@ -85,15 +87,10 @@ func (f files) write(name string, data []byte) error {
 	if f.dir == "" {
 		return nil
 	}
-	file, err := os.OpenFile(filepath.Join(f.dir, name+".tmp"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
+	if err := atomicwriter.WriteFile(filepath.Join(f.dir, name), data, 0o600); err != nil {
 		return err
 	}
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return f.rename(name+".tmp", name)
+	return f.sync()
 }
 
 func (f files) rename(from, to string) error {
@@ -103,6 +100,11 @@ func (f files) rename(from, to string) error {
 	if err := os.Rename(filepath.Join(f.dir, from), filepath.Join(f.dir, to)); err != nil {
 		return err
 	}
+	return f.sync()
+}
+
+// sync makes a rename in the folder durable, which atomicwriter does not.
+func (f files) sync() error {
 	dir, err := os.Open(f.dir)
 	if err != nil {
 		return err
