@@ -103,15 +103,8 @@ func (c *Client) AllocMetrics() prometheus.Collector {
 	return gauges{read: c.readAllocMetrics, descs: taskGPUMetrics.and(taskCPUMetric, taskMemoryMetric)}
 }
 
-func oneIf(condition bool) float64 {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
 func (c *Client) readNodeMetrics(set setGauge) error {
-	set(connectedMetric, oneIf(c.Connected()))
+	set(connectedMetric, float64(model.OneIf(c.Connected())))
 
 	counts := map[model.AllocStatus]float64{model.AllocPending: 0, model.AllocRunning: 0, model.AllocComplete: 0, model.AllocFailed: 0}
 	var allocated model.Resources
@@ -131,7 +124,7 @@ func (c *Client) readNodeMetrics(set setGauge) error {
 		set(desc, float64(amount.GPUs), "gpus")
 	}
 	for _, offered := range c.self.facts().GPUs {
-		set(gpuHealthyMetric, oneIf(offered.Fault == ""), offered.ID, offered.Model)
+		set(gpuHealthyMetric, float64(model.OneIf(offered.Fault == "")), offered.ID, offered.Model)
 	}
 	gpuMetrics.set(set, c.gpus.Read())
 

@@ -108,11 +108,11 @@ func (w *world) checkDeployments(commit state.Commit) {
 			healthy, canaries := 0, 0
 			for a := range commit.After.JobAllocs(job) {
 				if a.Deployment == d.ID && a.Group.Name == g.Name && a.Live() {
-					healthy += oneIf(a.Health == model.Healthy && a.Next.IsZero())
-					canaries += oneIf(a.Canary)
+					healthy += model.OneIf(a.Health == model.Healthy && a.Next.IsZero())
+					canaries += model.OneIf(a.Canary)
 				}
 			}
-			if healthy != g.Healthy || canaries > g.DesiredCanaries*oneIf(g.OnTrial()) {
+			if healthy != g.Healthy || canaries > g.DesiredCanaries*model.OneIf(g.OnTrial()) {
 				w.t.Fatalf("%s has %+v, and a recount gives %d healthy and %d canaries", job.ID, g, healthy, canaries)
 			}
 		}

@@ -98,7 +98,7 @@ func (g *groupPass) finishHandovers(live []*member) (covered map[int]bool, under
 		}
 		covered[m.Index], g.migrating = true, true
 		g.countLeaver(m)
-		underWay += oneIf(holder == nil || !g.due(holder.CreateTime.Add(policy.HealthyDeadline)))
+		underWay += model.OneIf(holder == nil || !g.due(holder.CreateTime.Add(policy.HealthyDeadline)))
 	}
 	return covered, underWay
 }

@@ -219,7 +219,7 @@ func (h *hunt) excess(b branch) float64 {
 		// It is measured in what the claimant's guarantee is about.
 		capacity := floors.Capacity()
 		for d, promised := range floors.Of(h.path()[0]) {
-			capacity[d] *= int64(oneIf(promised > 0))
+			capacity[d] *= int64(model.OneIf(promised > 0))
 		}
 		share = above.Dominant(capacity)
 		h.excesses[b] = share

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"drover/internal/model"
 	"drover/namespace"
 )
 
@@ -31,7 +32,7 @@ func (p *pass) countGang() {
 		if g.inGang != nil {
 			g.inGang.missing = 0
 			for i := range g.requests {
-				g.inGang.missing += oneIf(!g.requests[i].swaps())
+				g.inGang.missing += model.OneIf(!g.requests[i].swaps())
 			}
 		}
 	}

@@ -147,7 +147,7 @@ func bestLinked(gpus []model.GPU, free []bool, candidates []int, rule *deviceRul
 	for _, i := range candidates {
 		c := card{index: i, liking: rule.liking(&gpus[i])}
 		for j := range gpus {
-			c.outward += link(i, j) * oneIf(free[j])
+			c.outward += link(i, j) * model.OneIf(free[j])
 		}
 		if free[i] {
 			cards = append(cards, c)
@@ -200,7 +200,7 @@ func (s *seat) chooseCores(h *model.Hardware, count int, near []int) bool {
 		}
 	}
 	slices.SortStableFunc(nodes, func(a, b node) int {
-		return cmp.Or(oneIf(b.near)-oneIf(a.near), min(len(b.free), count)-min(len(a.free), count), len(a.free)-len(b.free))
+		return cmp.Or(model.OneIf(b.near)-model.OneIf(a.near), min(len(b.free), count)-min(len(a.free), count), len(a.free)-len(b.free))
 	})
 	for _, n := range nodes {
 		some := n.free[:min(count, len(n.free))]
@@ -219,7 +219,7 @@ func (s *seat) lacksGPUs(devices []deviceRule) bool {
 		if gpu := &s.Info.GPUs[i]; devices[0].takes(gpu) && !s.usage.HoldsGPU(gpu.ID) {
 			alike := 1
 			for _, earlier := range models {
-				alike += oneIf(earlier == gpu.Model)
+				alike += model.OneIf(earlier == gpu.Model)
 			}
 			if models = append(models, gpu.Model); alike == devices[0].Count {
 				return false

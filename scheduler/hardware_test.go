@@ -23,7 +23,7 @@ func describeOffers(info *model.NodeInfo, opts options) {
 			gpu.Model, gpu.Share = "slice", model.WholeGPU/cuts
 		}
 		for j := range cards {
-			gpu.Links = append(gpu.Links, 1+oneIf(j*2/cards == gpu.NUMA)+10*oneIf(i/2 == j/2))
+			gpu.Links = append(gpu.Links, 1+model.OneIf(j*2/cards == gpu.NUMA)+10*model.OneIf(i/2 == j/2))
 		}
 		info.GPUs = append(info.GPUs, gpu)
 	}

@@ -192,7 +192,7 @@ func (h *hold) grow(freed []*seat, now model.Time) {
 		slices.SortStableFunc(h.claims, func(a, b heldRoom) int { return cmp.Compare(ready(a), ready(b)) })
 		own := map[*line]int{}
 		for _, claim := range h.claims {
-			own[claim.line] += oneIf(claim.seat == s)
+			own[claim.line] += model.OneIf(claim.seat == s)
 		}
 		for i, claim := range h.claims {
 			l := claim.line

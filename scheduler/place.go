@@ -112,11 +112,11 @@ func (g *groupPass) place(f *fleet) {
 			n.missing++
 		case g.spent():
 			g.more = true
-			g.queued += oneIf(!r.swaps())
+			g.queued += model.OneIf(!r.swaps())
 		case s.grant(r):
 			g.room -= 1 + len(r.attempts)/keptAttempts // a long history makes a large placement
 			g.effort -= len(s.rank.cells)
-			g.budget -= oneIf(r.spends)
+			g.budget -= model.OneIf(r.spends)
 			g.progressed, swapped = true, swapped || r.swaps()
 		case g.job.Type.PerNode() && s.ruledOut(r):
 		case r.paced:
@@ -141,11 +141,4 @@ func (g *groupPass) place(f *fleet) {
 	g.shortfall.Missing = n.missing
 	n.apart = len(g.group.Distinct) > 0 && g.shortfall.Barred == "" && len(g.shortfall.Exhausted) == 0
 	g.more = g.more || swapped // which may have made room
-}
-
-func oneIf(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }

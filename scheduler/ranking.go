@@ -164,7 +164,7 @@ func (r *ranking) refresh(c *candidate) {
 
 func (r *ranking) rank(c *candidate) {
 	if c.tier = 0; r.group.Resources.GPUs == 0 {
-		c.tier = c.own/max((r.group.Count+spreadOver-1)/spreadOver, 1) + math.MaxInt32*oneIf(len(c.seat.Info.GPUs) > 0)
+		c.tier = c.own/max((r.group.Count+spreadOver-1)/spreadOver, 1) + math.MaxInt32*model.OneIf(len(c.seat.Info.GPUs) > 0)
 	}
 	c.fullness = c.seat.fullness(r.group.Resources)
 	if c.at < 0 {

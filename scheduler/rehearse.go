@@ -48,7 +48,7 @@ func Rehearse(snap *state.Snapshot, region string, next state.Succession, spare 
 		}
 	}
 	slices.SortStableFunc(jobs, func(a, b *model.Job) int {
-		return cmp.Or(oneIf(b.Type.PerNode())-oneIf(a.Type.PerNode()), cmp.Compare(largest(b), largest(a)))
+		return cmp.Or(model.OneIf(b.Type.PerNode())-model.OneIf(a.Type.PerNode()), cmp.Compare(largest(b), largest(a)))
 	})
 	r := &rehearsal{f: newFleet(snap.Supposing(next), region, func(model.JobKey) {}), from: next.From, to: next.To, blind: blind}
 	for _, node := range snap.PoolNodes(next.From) {
@@ -69,7 +69,7 @@ func Rehearse(snap *state.Snapshot, region string, next state.Succession, spare 
 		}
 	}
 	for _, node := range spare {
-		r.Grown += oneIf(taken[node.ID])
+		r.Grown += model.OneIf(taken[node.ID])
 	}
 	return r.Rehearsal
 }
@@ -142,7 +142,7 @@ func (r *rehearsal) request(g *groupPass) {
 		case g.job.Type == model.Batch:
 			r.Batch++
 		default:
-			r.Moved, r.Paused = r.Moved+1, r.Paused+oneIf(g.group.Disk.Migrate)
+			r.Moved, r.Paused = r.Moved+1, r.Paused+model.OneIf(g.group.Disk.Migrate)
 			g.handOver(m, false)
 		}
 	}

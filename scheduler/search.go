@@ -60,9 +60,9 @@ func (s *search) grant(r *request) bool {
 		s.standing.of(s.name)[at.ID]++
 	}
 	if credit != nil {
-		s.rank.count(credit.seat, oneIf(at == nil))
+		s.rank.count(credit.seat, model.OneIf(at == nil))
 		s.hunt.forget(credit.seat)
-		s.standing.of(s.name)[r.previous.Node] -= oneIf(at != nil)
+		s.standing.of(s.name)[r.previous.Node] -= model.OneIf(at != nil)
 	}
 	return at != nil
 }

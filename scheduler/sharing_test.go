@@ -24,7 +24,7 @@ func amount(text string, unset int64) (a namespace.Amount, words options) {
 	_, words = parseLine(strings.NewReplacer(",", " ", ":", "=").Replace(text))
 	for d := range namespace.Dimensions {
 		if a[d] = unset; words[d.String()] != nil {
-			a[d] = int64(words.number(d.String(), 0) * max(1, model.WholeGPU*oneIf(d == namespace.GPUs)))
+			a[d] = int64(words.number(d.String(), 0) * max(1, model.WholeGPU*model.OneIf(d == namespace.GPUs)))
 		}
 	}
 	return a, words

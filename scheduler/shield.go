@@ -75,7 +75,7 @@ func (s *shields) fill(b branch, floor namespace.Amount) map[model.ID]bool {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b entrant) int {
-		return cmp.Or(oneIf(b.safe)-oneIf(a.safe), b.priority-a.priority, cmp.Compare(a.CreateIndex, b.CreateIndex), a.Index-b.Index)
+		return cmp.Or(model.OneIf(b.safe)-model.OneIf(a.safe), b.priority-a.priority, cmp.Compare(a.CreateIndex, b.CreateIndex), a.Index-b.Index)
 	})
 	within := map[model.ID]bool{}
 	var used namespace.Amount

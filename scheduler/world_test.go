@@ -221,7 +221,7 @@ func (w *world) audit() {
 		if node := w.snap().Node(id); (s.class != nil) != (node != nil && node.Schedulable()) {
 			w.t.Fatalf("node %s is wrongly in or out of the index", id)
 		}
-		indexed += oneIf(s.class != nil)
+		indexed += model.OneIf(s.class != nil)
 	}
 	for _, c := range f.classes {
 		everySeat(c.root, func(s *seat) {

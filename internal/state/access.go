@@ -79,7 +79,7 @@ func (c *catalogue[T, P]) put(db *db, was, now *T) {
 	head := P(Change[T]{was, now}.Row()).Head()
 	c.byID.set(head.ID, now)
 	c.byName.set(childKey{head.Owner, head.Name}, now)
-	db.addToTally(head.Owner, oneIf(now != nil)-oneIf(was != nil), oneACLObject)
+	db.addToTally(head.Owner, model.OneIf(now != nil)-model.OneIf(was != nil), oneACLObject)
 	if change, ok := any(Change[T]{was, now}).(Change[acl.Policy]); ok {
 		db.indexJobPolicy(change)
 	}
@@ -223,7 +223,7 @@ func (db *db) putToken(was, now *acl.Token) {
 	}
 	db.tokens.set(row.Accessor, now)
 	db.tokenSecrets.set(row.SecretHash, now)
-	db.addToTally(row.Scope, oneIf(now != nil)-oneIf(was != nil), oneACLObject)
+	db.addToTally(row.Scope, model.OneIf(now != nil)-model.OneIf(was != nil), oneACLObject)
 }
 
 func (db *db) writeToken(now *acl.Token) {
@@ -238,5 +238,5 @@ func (db *db) putBindingRule(was, now *acl.BindingRule) {
 	row := Change[acl.BindingRule]{was, now}.Row()
 	db.changed[BindingRules], db.Cluster.RightsIndex = db.Index, db.Index
 	db.bindingRules.set(row.ID, now)
-	db.addToTally(row.Owner, oneIf(now != nil)-oneIf(was != nil), oneACLObject)
+	db.addToTally(row.Owner, model.OneIf(now != nil)-model.OneIf(was != nil), oneACLObject)
 }

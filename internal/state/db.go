@@ -67,7 +67,7 @@ func (db *db) putNode(was, now *model.Node) {
 }
 
 func (db *db) indexNode(id model.ID, was, now *model.Node) {
-	simulated := func(n *model.Node) int { return oneIf(n != nil && n.Simulated && n.Status == model.NodeReady) }
+	simulated := func(n *model.Node) int { return model.OneIf(n != nil && n.Simulated && n.Status == model.NodeReady) }
 	db.simulated += simulated(now) - simulated(was)
 	if now != nil && (was == nil || was.Info != now.Info) {
 		db.commons.share(now.Info)
@@ -140,7 +140,7 @@ func (db *db) putEval(was, now *model.Evaluation) {
 	}
 	row := note(db, Evals, &db.changes.Evals, was, now)
 	if record := db.editJob(row.Job, row.JobIndex); record != nil {
-		record.OpenEvals += oneIf(now != nil && now.Status.Open()) - oneIf(was != nil && was.Status.Open())
+		record.OpenEvals += model.OneIf(now != nil && now.Status.Open()) - model.OneIf(was != nil && was.Status.Open())
 	}
 	db.indexEval(row, now)
 }

@@ -113,7 +113,7 @@ func (c *RegisterJob) checkLimits(s *Snapshot, was *JobRecord) error {
 
 func wanted(job *model.Job) (count int) {
 	for _, g := range job.Groups {
-		count += g.Count * oneIf(!job.Stop && !job.IsPattern())
+		count += g.Count * model.OneIf(!job.Stop && !job.IsPattern())
 	}
 	return count
 }

@@ -155,7 +155,7 @@ func (s *Snapshot) UnsettledUsage(now model.Time) iter.Seq[*SettleUsage] {
 				due = append(due, m.Source)
 			}
 		}
-		old := oneIf(s.Cluster.UsageSince == 0)
+		old := model.OneIf(s.Cluster.UsageSince == 0)
 		for range s.oldLines(now) {
 			old++
 		}

@@ -61,7 +61,7 @@ func standingIn(deployment model.ID, a *model.Allocation) standing {
 	}
 	// One that is being replaced has left its slot to another.
 	healthy := a.Health == model.Healthy && a.Live() && a.Next.IsZero()
-	return standing{1, oneIf(healthy), oneIf(healthy && a.Canary), oneIf(a.Health == model.Unhealthy)}
+	return standing{1, model.OneIf(healthy), model.OneIf(healthy && a.Canary), model.OneIf(a.Health == model.Unhealthy)}
 }
 
 // countInDeployments keeps the running totals. An allocation leaves a deployment only once that has ended.

@@ -70,26 +70,19 @@ func (r *JobRecord) group(name string) *GroupSummary {
 // count moves the totals from was to now. Either may be nil.
 func (r *JobRecord) count(was, now *model.Allocation) {
 	if was != nil {
-		r.Live -= oneIf(was.Live())
-		r.Unsettled -= oneIf(was.Unsettled())
+		r.Live -= model.OneIf(was.Live())
+		r.Unsettled -= model.OneIf(was.Unsettled())
 		if !was.Status.Terminal() {
 			r.group(was.Group.Name).ByStatus[was.Status]--
 		}
 	}
 	if now != nil {
-		r.Live += oneIf(now.Live())
-		r.Unsettled += oneIf(now.Unsettled())
+		r.Live += model.OneIf(now.Live())
+		r.Unsettled += model.OneIf(now.Unsettled())
 		if was == nil || !was.Status.Terminal() {
 			r.group(now.Group.Name).ByStatus[now.Status]++
 		}
 	}
-}
-
-func oneIf(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 // dropIdleGroups forgets the groups that the job no longer has and nothing runs for.

@@ -110,7 +110,7 @@ func (db *db) auditJob(record *JobRecord) error {
 		recount.count(nil, a)
 	}
 	for e := range db.JobEvals(record.Job) {
-		recount.OpenEvals += oneIf(e.Status.Open())
+		recount.OpenEvals += model.OneIf(e.Status.Open())
 	}
 	have := [...]int{record.Live, record.Unsettled, record.OpenEvals}
 	if want := [...]int{recount.Live, recount.Unsettled, recount.OpenEvals}; have != want || record.Status != recount.status() {

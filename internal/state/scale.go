@@ -56,7 +56,7 @@ func (c *ScaleJob) apply(db *db) error {
 	event.Previous, event.Time, event.Index = group.Count, db.Time, db.Index
 	record, ofGroup := db.editJob(c.Job, was.Job.CreateIndex), 0
 	events := slices.DeleteFunc(append([]ScalingEvent{event}, record.Scalings...), func(e ScalingEvent) bool {
-		ofGroup += oneIf(e.Group == event.Group)
+		ofGroup += model.OneIf(e.Group == event.Group)
 		return e.Group == event.Group && ofGroup > keptGroupEvents
 	})
 	record.Scalings = events[:min(len(events), keptJobEvents)]

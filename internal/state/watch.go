@@ -29,11 +29,11 @@ func (s *Store) Watch(topic Topic) (changed <-chan struct{}, stop func()) {
 		w.topics[topic] = map[chan struct{}]bool{}
 	}
 	w.topics[topic][ch] = true
-	w.onIDs += oneIf(!topic.ID.IsZero())
+	w.onIDs += model.OneIf(!topic.ID.IsZero())
 	return ch, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.onIDs -= oneIf(!topic.ID.IsZero())
+		w.onIDs -= model.OneIf(!topic.ID.IsZero())
 		if delete(w.topics[topic], ch); len(w.topics[topic]) == 0 {
 			delete(w.topics, topic)
 		}
