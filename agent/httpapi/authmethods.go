@@ -16,6 +16,7 @@ import (
 	"drover/agent/login"
 	"drover/internal/refusal"
 	"drover/internal/state"
+	"drover/internal/wire/httperr"
 	"drover/tenancy"
 )
 
@@ -104,7 +105,7 @@ func putAuthMethod(c *call, in *methodRequest) (*api.ACLAuthMethod, error) {
 	name := cmp.Or(c.name, in.Name)
 	switch {
 	case len(c.body) > maxMethodBody:
-		return nil, failf(http.StatusRequestEntityTooLarge, "an auth method is at most %d KiB", maxMethodBody>>10)
+		return nil, httperr.Errorf(http.StatusRequestEntityTooLarge, "an auth method is at most %d KiB", maxMethodBody>>10)
 	case name == "" || cmp.Or(in.Name, name) != name:
 		return nil, refusal.Invalid.Errorf("an auth method needs a Name, which must be that in the path")
 	}

@@ -13,6 +13,7 @@ import (
 
 	"drover/acl"
 	"drover/internal/refusal"
+	"drover/internal/wire/httperr"
 )
 
 const (
@@ -43,7 +44,7 @@ func (c *call) readBody() (err error) {
 	_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(bodyTimeout))
 	c.body, err = io.ReadAll(http.MaxBytesReader(c.w.ResponseWriter, c.r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return failf(http.StatusRequestEntityTooLarge, "the request's body is larger than %d KiB", limit>>10)
+		return httperr.Errorf(http.StatusRequestEntityTooLarge, "the request's body is larger than %d KiB", limit>>10)
 	} else if err != nil {
 		return refusal.Invalid.Errorf("reading the request's body: %w", err)
 	}

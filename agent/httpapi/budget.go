@@ -12,6 +12,7 @@ import (
 	"drover/acl"
 	"drover/internal/model"
 	"drover/internal/state"
+	"drover/internal/wire/httperr"
 	"drover/namespace"
 )
 
@@ -74,7 +75,7 @@ func (c *call) spend(chain namespace.Chain) error {
 	}
 	if ns := c.budgets.spend(chain, time.Now()); ns != nil {
 		c.w.Header().Set("Retry-After", "1") // the lowest rate gives a write in that time
-		return failf(http.StatusTooManyRequests, "too many writes: namespace %q and all below it share a limit of %d a second (writes_per_second); "+
+		return httperr.Errorf(http.StatusTooManyRequests, "too many writes: namespace %q and all below it share a limit of %d a second (writes_per_second); "+
 			"nothing was written, so try again in a second", ns.Name, writesPerSecond(ns))
 	}
 	c.paid = chain[len(chain)-1].ID

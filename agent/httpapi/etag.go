@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"drover/internal/wire/httperr"
 	"drover/internal/wire/rest"
 )
 
@@ -16,11 +17,11 @@ func (c *call) checkETag(kind, name string, modifyIndex uint64) error {
 	must, mustNot := c.r.Header.Values("If-Match"), c.r.Header.Values("If-None-Match")
 	switch {
 	case must != nil && modifyIndex == 0:
-		return failf(http.StatusPreconditionFailed, "%s %.255q does not exist, so it matches no ETag", kind, name)
+		return httperr.Errorf(http.StatusPreconditionFailed, "%s %.255q does not exist, so it matches no ETag", kind, name)
 	case must != nil && !listsETag(must, modifyIndex, ""):
-		return failf(http.StatusPreconditionFailed, "%s %q has changed: its ETag is now %s", kind, name, rest.ETag(modifyIndex))
+		return httperr.Errorf(http.StatusPreconditionFailed, "%s %q has changed: its ETag is now %s", kind, name, rest.ETag(modifyIndex))
 	case modifyIndex != 0 && listsETag(mustNot, modifyIndex, "W/"):
-		return failf(http.StatusPreconditionFailed, "%s %q exists already, with ETag %s", kind, name, rest.ETag(modifyIndex))
+		return httperr.Errorf(http.StatusPreconditionFailed, "%s %q exists already, with ETag %s", kind, name, rest.ETag(modifyIndex))
 	}
 	return nil
 }

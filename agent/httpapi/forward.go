@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"drover/agent/server"
+	"drover/internal/wire/httperr"
 )
 
 const (
@@ -38,7 +39,7 @@ func (c *call) viaLeader(here func() error, there func(ctx context.Context, lead
 			defer func() { c.deposed = nil }()
 			return here()
 		case c.fromPeer:
-			return failf(http.StatusMisdirectedRequest, "this server is not the leader")
+			return httperr.Errorf(http.StatusMisdirectedRequest, "this server is not the leader")
 		}
 		return c.untilLeaderChanges(changed, func(ctx context.Context) error { return there(ctx, leader) })
 	})

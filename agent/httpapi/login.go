@@ -17,6 +17,7 @@ import (
 	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/state"
+	"drover/internal/wire/httperr"
 	"drover/internal/wire/rest"
 	"drover/tenancy"
 )
@@ -51,7 +52,7 @@ func (c *call) attempt(name string, step func(context.Context, *acl.AuthMethod) 
 	switch err := c.logins.Attempt(c.ctx, tenant, func(ctx context.Context) error { return step(ctx, method) }); {
 	case errors.Is(err, login.ErrBusy):
 		c.w.Header().Set("Retry-After", "1")
-		return failf(http.StatusTooManyRequests, "%w", err)
+		return httperr.Errorf(http.StatusTooManyRequests, "%w", err)
 	case err != nil:
 		return c.loginFailed(method, err)
 	}

@@ -16,6 +16,7 @@ import (
 	"drover/agent/server"
 	"drover/internal/model"
 	"drover/internal/refusal"
+	"drover/internal/wire/httperr"
 )
 
 // serversHost stands in a URL for whichever server a client is connected to.
@@ -113,7 +114,7 @@ func sendError(err error) error {
 	if _, unsent := errors.AsType[notSent](err); unsent || errors.Is(err, server.ErrNotLeader) {
 		return err
 	}
-	return noAnswer{failf(http.StatusBadGateway, "the request was passed on but not answered, so it may have taken effect: %w", err)}
+	return noAnswer{httperr.Errorf(http.StatusBadGateway, "the request was passed on but not answered, so it may have taken effect: %w", err)}
 }
 
 // ask puts a GET with the caller's token to host. If that is answered with 200, it

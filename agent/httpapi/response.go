@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -11,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
-	"drover/internal/refusal"
+	"drover/internal/wire/httperr"
 )
 
 const (
@@ -62,7 +60,7 @@ func (i impatient) Write(p []byte) (int, error) {
 	_ = http.NewResponseController(i.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // or there is just no timeout
 	n, err := i.w.Write(p)
 	if err != nil {
-		err = failure{err, statusAbandoned}
+		err = httperr.Errorf(statusAbandoned, "%w", err)
 	}
 	return n, err
 }
@@ -93,40 +91,16 @@ func (c *call) replyWith(status int, value any) error {
 	return err
 }
 
-// failure is an error with a status that no kind of refusal stands for.
-type failure struct {
-	error
-	status int
-}
-
-func failf(status int, format string, args ...any) error {
-	return failure{fmt.Errorf(format, args...), status}
-}
-
 func unavailablef(format string, args ...any) error {
-	return failf(http.StatusServiceUnavailable, format, args...)
-}
-
-var statuses = [...]int{
-	refusal.None:     http.StatusInternalServerError,
-	refusal.Invalid:  http.StatusBadRequest,
-	refusal.NotFound: http.StatusNotFound,
-	refusal.Conflict: http.StatusConflict,
-	refusal.Denied:   http.StatusForbidden,
+	return httperr.Errorf(http.StatusServiceUnavailable, format, args...)
 }
 
 func (c *call) fail(err error) {
-	status := statuses[refusal.KindOf(err)]
-	if f, ok := errors.AsType[failure](err); ok {
-		status = f.status
-	}
-	if status == http.StatusInternalServerError && c.ctx.Err() == nil {
+	if httperr.Status(err) == http.StatusInternalServerError && c.ctx.Err() == nil {
 		c.config.Logger.Error("request failed", "method", c.r.Method, "path", c.r.URL.Path, "error", err)
 	}
 	if c.w.status != 0 {
 		panic(http.ErrAbortHandler) // so that half an answer cannot pass for a whole one
 	}
-	c.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	c.w.WriteHeader(status)
-	fmt.Fprint(c.w, err)
+	httperr.Write(c.w, err)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"drover/internal/refusal"
+	"drover/internal/wire/httperr"
 )
 
 // router finds the route of a request. http.ServeMux will not do, because Nomad's
@@ -69,7 +70,7 @@ func (r *router) find(w http.ResponseWriter, req *http.Request) (*route, string,
 		}
 		allowed := strings.Join(slices.Sorted(maps.Keys(res.methods)), ", ")
 		w.Header().Set("Allow", allowed)
-		return nil, "", failf(http.StatusMethodNotAllowed, "method %.20s on %.200q is not supported by Drover: use %s", req.Method, req.URL.Path, allowed)
+		return nil, "", httperr.Errorf(http.StatusMethodNotAllowed, "method %.20s on %.200q is not supported by Drover: use %s", req.Method, req.URL.Path, allowed)
 	}
 	name, err := url.PathUnescape(name)
 	return route, name, err

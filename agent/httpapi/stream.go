@@ -16,6 +16,7 @@ import (
 	"drover/agent/httpapi/events"
 	"drover/internal/model"
 	"drover/internal/refusal"
+	"drover/internal/wire/httperr"
 )
 
 const (
@@ -135,7 +136,7 @@ func (s *stream) flush() error {
 		return err
 	}
 	if err := http.NewResponseController(s.w).Flush(); err != nil {
-		return failure{err, statusAbandoned}
+		return httperr.Errorf(statusAbandoned, "%w", err)
 	}
 	return nil
 }

@@ -3,13 +3,12 @@
 package inspect
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 	"net/http/pprof"
 	runtimepprof "runtime/pprof"
 
 	"drover/internal/refusal"
+	"drover/internal/wire/httperr"
 )
 
 // Agent describes the agent that is inspected.
@@ -33,22 +32,9 @@ func (a Agent) Handler() http.Handler {
 type handler func(http.ResponseWriter, *http.Request) error
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	err := h(w, r)
-	if err == nil {
-		return
+	if err := h(w, r); err != nil {
+		httperr.Write(w, err)
 	}
-	status := http.StatusInternalServerError
-	switch kind := refusal.KindOf(err); {
-	case kind == refusal.Invalid:
-		status = http.StatusBadRequest
-	case kind == refusal.NotFound:
-		status = http.StatusNotFound
-	case errors.Is(err, errCrowded):
-		status = http.StatusTooManyRequests
-	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	w.WriteHeader(status)
-	fmt.Fprint(w, err)
 }
 
 // showProfile leaves out pprof's cmdline, since flags may hold secrets.

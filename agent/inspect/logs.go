@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"drover/internal/refusal"
+	"drover/internal/wire/httperr"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 	writeTimeout = 30 * time.Second
 )
 
-var errCrowded = fmt.Errorf("%d monitors already read this agent's log", maxReaders)
+var errCrowded = httperr.Errorf(http.StatusTooManyRequests, "%d monitors already read this agent's log", maxReaders)
 
 var levels = map[string]slog.Level{
 	"trace": slog.LevelDebug, "debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError,

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"drover/internal/wire/httperr"
 	"drover/internal/wire/rest"
 )
 
@@ -78,7 +79,7 @@ func (v *visit) stream(method, address string, in any, out io.Writer) (http.Head
 	r.Header.Set("X-Nomad-Token", v.secret)
 	a := &answer{header: http.Header{}, status: http.StatusOK, out: out}
 	if v.config.API.ServeHTTP(a, r); a.status >= http.StatusMultipleChoices {
-		return nil, failure{a.status, strings.TrimSpace(a.refusal.String())}
+		return nil, httperr.Errorf(a.status, "%s", strings.TrimSpace(a.refusal.String()))
 	}
 	return a.header, nil
 }

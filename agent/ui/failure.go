@@ -2,36 +2,21 @@ package ui
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"net/http"
+
+	"drover/internal/wire/httperr"
 )
 
-// failure is an error for the visitor to read: the API's answer, or the console's own.
-type failure struct {
-	status  int
-	message string
-}
-
-func (f failure) Error() string { return f.message }
-
-func failf(status int, format string, args ...any) error {
-	return failure{status, fmt.Sprintf(format, args...)}
-}
-
 // invalidf refuses what the visitor typed.
-func invalidf(format string, args ...any) error { return failf(http.StatusBadRequest, format, args...) }
-
-func statusOf(err error) int {
-	f, _ := errors.AsType[failure](err)
-	return f.status
+func invalidf(format string, args ...any) error {
+	return httperr.Errorf(http.StatusBadRequest, format, args...)
 }
 
-func denied(err error) bool { return statusOf(err) == http.StatusForbidden }
+func denied(err error) bool { return httperr.Status(err) == http.StatusForbidden }
 
 // optional drops the error of a part of a page that the visitor may not see, or that is gone.
 func optional(err error) error {
-	if denied(err) || statusOf(err) == http.StatusNotFound {
+	if denied(err) || httperr.Status(err) == http.StatusNotFound {
 		return nil
 	}
 	return err
@@ -39,8 +24,8 @@ func optional(err error) error {
 
 // missing words the API's "not found" with what was looked for.
 func missing(err error, format string, args ...any) error {
-	if statusOf(err) == http.StatusNotFound {
-		return failf(http.StatusNotFound, format, args...)
+	if httperr.Status(err) == http.StatusNotFound {
+		return httperr.Errorf(http.StatusNotFound, format, args...)
 	}
 	return err
 }
@@ -61,11 +46,10 @@ func (v *visit) fail(err error) {
 	if v.r.Context().Err() != nil {
 		return
 	}
-	status := statusOf(err)
-	if status == 0 {
+	if httperr.Unforeseen(err) {
 		v.config.Logger.Error("console page failed", "path", v.r.URL.Path, "error", err)
-		status = http.StatusInternalServerError
 	}
+	status := httperr.Status(err)
 	t := cmp.Or(troubles[status], trouble{Title: "Something went wrong", Advice: "The agent's log may say more."})
 	t.Message = err.Error()
 	v.title, v.live = t.Title, false

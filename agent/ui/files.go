@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/wire/httperr"
 )
 
 const (
@@ -105,7 +107,7 @@ func loadFiles(v *visit) (p filesPage, err error) {
 		p.Path += "/" + name
 		p.Trail = append(p.Trail, link{name, at("/ui/allocation/%s/files?path=%s", p.ID, p.Path)})
 	}
-	if err = p.read(v); statusOf(err) != 0 {
+	if err = p.read(v); err != nil && !httperr.Unforeseen(err) {
 		p.Problem, err = err.Error(), nil
 	}
 	return p, err

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/wire/httperr"
 )
 
 // nomadLinks are the addresses of Nomad's interface, which its CLI prints and people have saved.
@@ -44,7 +46,7 @@ func followJobLink(v *visit) (done, error) {
 	}
 	if i := strings.LastIndex(job.ID, "@"); i > 0 {
 		job = jobRef{job.ID[i+1:], job.ID[:i]}
-		if strings.Contains(job.Namespace, "/") && statusOf(v.get(job.api("/summary"), nil)) == http.StatusNotFound {
+		if strings.Contains(job.Namespace, "/") && httperr.Status(v.get(job.api("/summary"), nil)) == http.StatusNotFound {
 			if outer := (jobRef{path.Dir(job.Namespace), job.ID}); v.get(outer.api("/summary"), nil) == nil {
 				job = outer
 			}

@@ -3,6 +3,8 @@ package ui
 import (
 	"net/http"
 	"slices"
+
+	"drover/internal/wire/httperr"
 )
 
 // pages is the whole console.
@@ -101,5 +103,5 @@ func land(v *visit) (done, error) { return done{to: v.offered()[0].URL}, nil }
 
 func notFound(v *visit) error {
 	_ = v.identify() // only so that the navigation shows
-	return failf(http.StatusNotFound, "The console has no page at %.200s.", v.r.URL.Path)
+	return httperr.Errorf(http.StatusNotFound, "The console has no page at %.200s.", v.r.URL.Path)
 }

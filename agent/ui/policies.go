@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"drover/internal/wire/httperr"
 	"drover/internal/wire/rest"
 )
 
@@ -53,11 +54,11 @@ func savePolicy(v *visit) (done, error) {
 	err := v.get(address, &policy)
 	switch isNew := v.r.Form.Has("new"); {
 	case isNew && err == nil:
-		return done{}, failf(http.StatusConflict, "A policy named %s exists already. Choose another name, or edit that one.", policy.Name)
+		return done{}, httperr.Errorf(http.StatusConflict, "A policy named %s exists already. Choose another name, or edit that one.", policy.Name)
 	case !isNew && err != nil:
 		return done{}, err
 	case !isNew && v.param("version") != strconv.FormatUint(policy.ModifyIndex, 10):
-		return done{}, failf(http.StatusConflict, "Someone has changed this policy since you opened it. Copy your rules, and reload the page.")
+		return done{}, httperr.Errorf(http.StatusConflict, "Someone has changed this policy since you opened it. Copy your rules, and reload the page.")
 	case optional(err) != nil: // the write will say what is denied
 		return done{}, err
 	}

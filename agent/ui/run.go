@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"drover/internal/jobspec"
+	"drover/internal/wire/httperr"
 	"drover/internal/wire/rest"
 )
 
@@ -108,7 +109,7 @@ func runJobFile(v *visit) (done, error) {
 	in := api.JobRegisterRequest{Job: job, Submission: &kept, EnforceIndex: true, JobModifyIndex: index}
 	if err := v.put(at("/v1/jobs?namespace=%s", ref.Namespace), in, &out); err != nil {
 		if strings.Contains(err.Error(), api.RegisterEnforceIndexErrPrefix) {
-			err = failf(statusOf(err), "Someone changed the job after this plan, so nothing was run. Choose Edit, and plan again.")
+			err = httperr.Errorf(httperr.Status(err), "Someone changed the job after this plan, so nothing was run. Choose Edit, and plan again.")
 		}
 		return done{}, err
 	}

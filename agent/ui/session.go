@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"drover/internal/wire/httperr"
 	"drover/internal/wire/rest"
 )
 
@@ -92,7 +93,7 @@ func (v *visit) signInURL() string {
 
 func (v *visit) askToSignIn() error {
 	if v.r.Method != http.MethodGet {
-		return failf(http.StatusForbidden, "You are not signed in, so nothing was done. Sign in in another tab, then send this again.")
+		return httperr.Errorf(http.StatusForbidden, "You are not signed in, so nothing was done. Sign in in another tab, then send this again.")
 	}
 	if v.secret != "" {
 		v.setCookie(sessionCookie, "", 0)

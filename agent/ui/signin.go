@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"drover/internal/wire/httperr"
 	"drover/internal/wire/rest"
 )
 
@@ -58,7 +59,7 @@ func signIn(v *visit) (done, error) {
 		return done{}, invalidf("Paste the secret ID of a token.")
 	}
 	if err := v.get("/v1/acl/token/self", nil); denied(err) {
-		return done{}, failf(http.StatusForbidden, "That token is unknown, expired or revoked. Use its secret ID, not its accessor ID.")
+		return done{}, httperr.Errorf(http.StatusForbidden, "That token is unknown, expired or revoked. Use its secret ID, not its accessor ID.")
 	} else if err != nil {
 		return done{}, err
 	}
@@ -115,13 +116,13 @@ func beginOIDC(v *visit) (done, error) {
 	var out api.ACLOIDCAuthURLResponse
 	in := api.ACLOIDCAuthURLRequest{AuthMethodName: login.Method, RedirectURI: v.callbackURL(), ClientNonce: login.Nonce}
 	if err := v.put("/v1/acl/oidc/auth-url", in, &out); denied(err) {
-		return done{}, failf(http.StatusForbidden, "%v. The method's AllowedRedirectURIs must hold %s.", err, in.RedirectURI)
+		return done{}, httperr.Errorf(http.StatusForbidden, "%v. The method's AllowedRedirectURIs must hold %s.", err, in.RedirectURI)
 	} else if err != nil {
 		return done{}, err
 	}
 	// A tenant's provider chooses this address, and a javascript: one would run as the console.
 	if u, err := url.Parse(out.AuthURL); err != nil || u.Scheme != "https" && u.Scheme != "http" {
-		return done{}, failf(http.StatusBadGateway, "The provider's sign-in address is not a web address.")
+		return done{}, httperr.Errorf(http.StatusBadGateway, "The provider's sign-in address is not a web address.")
 	}
 	pending, err := json.Marshal(login)
 	v.setCookie(loginCookie, string(pending), loginTimeout)

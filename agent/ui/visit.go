@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"drover/internal/wire/httperr"
 	"drover/internal/wire/rest"
 )
 
@@ -57,7 +58,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, p page) {
 
 func (v *visit) run() error {
 	if v.origins.Check(v.r) != nil {
-		return failf(http.StatusForbidden, "This form was sent from another site, so nothing was done.")
+		return httperr.Errorf(http.StatusForbidden, "This form was sent from another site, so nothing was done.")
 	}
 	if err := v.readForm(); err != nil {
 		return err
@@ -85,7 +86,7 @@ func (v *visit) readForm() error {
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
 	err := v.r.ParseForm()
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return failf(http.StatusRequestEntityTooLarge, "A form may hold at most %d MiB.", maxFormBytes>>20)
+		return httperr.Errorf(http.StatusRequestEntityTooLarge, "A form may hold at most %d MiB.", maxFormBytes>>20)
 	} else if err != nil {
 		return invalidf("The request cannot be read: %v.", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"drover/drivers"
 	"drover/internal/model"
 	"drover/internal/refusal"
+	"drover/internal/wire/httperr"
 )
 
 const maxBody = 1 << 20
@@ -82,20 +83,12 @@ func Handler(node Node, sampler *hoststats.Sampler, gpus *gpu.Monitor) http.Hand
 	return mux
 }
 
-var statuses = map[refusal.Kind]int{
-	refusal.None:     http.StatusInternalServerError,
-	refusal.Invalid:  http.StatusBadRequest,
-	refusal.NotFound: http.StatusNotFound,
-	refusal.Conflict: http.StatusConflict,
-	refusal.Denied:   http.StatusForbidden,
-}
-
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A tenant's bytes must never run in a browser that holds someone else's token.
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
 	if err := h(w, r); err != nil {
-		http.Error(w, err.Error(), statuses[refusal.KindOf(err)])
+		http.Error(w, err.Error(), httperr.Status(err))
 	}
 }
 
