@@ -1,6 +1,7 @@
 package localstate
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -10,7 +11,7 @@ import (
 	"drover/internal/fuzztest"
 )
 
-// Whatever has become of its file, a client starts, unless the file names another format.
+// Whatever has become of its file, a client starts and can write, unless the file names another format.
 func FuzzOpen(f *testing.F) {
 	golden, err := os.ReadFile("testdata/format-1.db")
 	if err != nil {
@@ -19,6 +20,13 @@ func FuzzOpen(f *testing.F) {
 	f.Add(uint(0), []byte{})
 	for at := 4096; at < len(golden); at += 4096 {
 		f.Add(uint(at+16), []byte{1, 2, 3, 4})
+	}
+	// A page starts with its number, and then its kind, its count of items and how many pages it runs on for.
+	for page := byte(2); page < 8; page++ {
+		at := uint(page) * 4096
+		f.Add(at+12, []byte{0xff, 0xff, 0xff, 0x7f})                                                    // billions of pages
+		f.Add(at+10, []byte{0xff, 0xff, 0, 0, 0, 0, 0, 0, 0, 0, 0x10, 0, 0, 0})                         // billions of free pages
+		f.Add(at+8, []byte{1, 0, 1, 0, 0, 0, 0, 0, 16, 0, 0, 0, 1, 0, 0, 0, page, 0, 0, 0, 0, 0, 0, 0}) // a branch that leads to itself
 	}
 	f.Fuzz(func(t *testing.T, at uint, damage []byte) {
 		fuzztest.Within(t, 64)
@@ -29,7 +37,8 @@ func FuzzOpen(f *testing.F) {
 		}
 		store, _, err := Open(dir, slog.New(slog.DiscardHandler))
 		if err == nil {
-			err = store.Close()
+			store.Put(&sample.Allocs[0])
+			err = errors.Join(store.SetMeta(sample.Meta), store.Close())
 		}
 		if err != nil && !strings.Contains(err.Error(), "run the release that wrote it") {
 			t.Error(err)

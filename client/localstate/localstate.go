@@ -119,32 +119,24 @@ func unlock(lock *os.File) error {
 }
 
 func load(path string) (db *bbolt.DB, contents Contents, err error) {
-	info, err := os.Stat(path)
-	if err == nil && info.Size() == 0 {
-		return nil, contents, fmt.Errorf("%w: it is empty", errDamaged)
-	}
-	// bbolt maps the file and trusts it, so damage shows as a fault or a panic.
+	// Any damage that checkPages lets by shows in bbolt as a fault or a panic.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if failure := recover(); failure != nil {
 			db, err = nil, fmt.Errorf("%w: %v", errDamaged, failure)
 		}
 	}()
-	if db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second}); err != nil {
-		if _, system := errors.AsType[syscall.Errno](err); !system {
-			err = fmt.Errorf("%w: %w", errDamaged, err)
+	if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+		return nil, contents, fmt.Errorf("%w: it is empty", errDamaged)
+	} else if err == nil {
+		if err := checkPages(path); err != nil {
+			return nil, contents, err
 		}
+	}
+	if db, err = open(path, false); err != nil {
 		return nil, contents, err
 	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		if info != nil && info.Size() < tx.Size() {
-			return fmt.Errorf("%w: it is cut short", errDamaged)
-		}
-		if err := cmp.Or(checkFreePages(tx), checkSizes(tx, tx.Cursor())); err != nil {
-			return err
-		}
-		return read(tx, &contents)
-	})
+	err = db.Update(func(tx *bbolt.Tx) error { return read(tx, &contents) })
 	if errors.Is(err, bolterrors.ErrIncompatibleValue) { // a bucket has become a value, or the reverse
 		err = fmt.Errorf("%w: %w", errDamaged, err)
 	}
@@ -155,36 +147,12 @@ func load(path string) (db *bbolt.DB, contents Contents, err error) {
 	return db, contents, nil
 }
 
-// checkFreePages fails if the list of free pages names one outside the file, to which bbolt would write.
-func checkFreePages(tx *bbolt.Tx) error {
-	listed := tx.DB().Stats().FreePageN
-	for id := 2; ; id++ { // the first two are the file's headers
-		switch page, err := tx.Page(id); {
-		case err != nil:
-			return err
-		case page == nil && listed != 0:
-			return fmt.Errorf("%w: its list of free pages is wrong", errDamaged)
-		case page == nil:
-			return nil
-		case page.Type == "free":
-			listed--
-		}
+func open(path string, readOnly bool) (*bbolt.DB, error) {
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, ReadOnly: readOnly})
+	if _, system := errors.AsType[syscall.Errno](err); err != nil && !system {
+		err = fmt.Errorf("%w: %w", errDamaged, err)
 	}
-}
-
-// checkSizes fails if a key or value claims to be larger than the file, since copying it would allocate that much.
-func checkSizes(tx *bbolt.Tx, items *bbolt.Cursor) error {
-	for key, value := items.First(); key != nil; key, value = items.Next() {
-		if int64(len(key)+len(value)) > tx.Size() {
-			return fmt.Errorf("%w: an item is larger than the file", errDamaged)
-		}
-		if value == nil && items.Bucket() == tx.Cursor().Bucket() && tx.Bucket(key) != nil {
-			if err := checkSizes(tx, tx.Bucket(key).Cursor()); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return db, err
 }
 
 func read(tx *bbolt.Tx, contents *Contents) error {
@@ -194,6 +162,9 @@ func read(tx *bbolt.Tx, contents *Contents) error {
 	}
 	current := strconv.Itoa(Format)
 	if format := node.Get(formatKey); format != nil && string(format) != current {
+		if _, err := strconv.Atoi(string(format)); err != nil {
+			return fmt.Errorf("%w: its format is not a number", errDamaged)
+		}
 		return fmt.Errorf("it has format %q and this release reads format %s: run the release that wrote it", format, current)
 	}
 	allocs, err := tx.CreateBucketIfNotExists(allocsBucket)
@@ -213,6 +184,9 @@ func read(tx *bbolt.Tx, contents *Contents) error {
 		contents.Allocs = append(contents.Allocs, alloc)
 		return nil
 	})
+	if node.Bucket(metaKey) != nil {
+		return bolterrors.ErrIncompatibleValue
+	}
 	return cmp.Or(err, node.Put(formatKey, []byte(current)))
 }
 

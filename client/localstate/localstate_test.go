@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -152,5 +153,26 @@ func TestNewerFormatIsLeftAlone(t *testing.T) {
 	check(t, err)
 	if _, setAside, err := reopen(t, data); setAside || err == nil || !strings.Contains(err.Error(), `format "99"`) {
 		t.Errorf("set aside: %v; error: %v", setAside, err)
+	}
+}
+
+func TestNoSoundFileIsTakenForDamaged(t *testing.T) {
+	path, random := filepath.Join(t.TempDir(), File), rand.New(rand.NewPCG(1, 2))
+	for round := range 60 { // its tree grows to three levels, and shrinks to nothing
+		db, err := bbolt.Open(path, 0o600, &bbolt.Options{NoSync: true})
+		check(t, err)
+		check(t, db.Update(func(tx *bbolt.Tx) error {
+			bucket, err := tx.CreateBucketIfNotExists(allocsBucket)
+			for range 400 {
+				if key := fmt.Appendf(nil, "%016d", random.IntN(1000)); random.IntN(30) >= round {
+					check(t, bucket.Put(key, make([]byte, random.IntN(1<<random.IntN(15)))))
+				} else {
+					check(t, bucket.Delete(key))
+				}
+			}
+			return err
+		}))
+		check(t, db.Close())
+		check(t, checkPages(path))
 	}
 }
