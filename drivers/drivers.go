@@ -59,6 +59,9 @@ const (
 // DefaultPIDsLimit bounds an isolated task's processes and threads, so that it cannot use up the host's.
 const DefaultPIDsLimit = 16384
 
+// MaxPIDsLimit is as many processes as Linux can have. It refuses a higher limit.
+const MaxPIDsLimit = 1 << 22
+
 // Task is what a driver needs to start a task.
 type Task struct {
 	Spec      *model.Task

@@ -2,7 +2,6 @@ package exec
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"drover/drivers"
+	"drover/drivers/exec/container"
 	"drover/drivers/supervised"
 	"drover/internal/model"
 )
@@ -43,10 +43,8 @@ func checkCgroups() error {
 	return nil
 }
 
-// cgroupOf names a task's cgroup after its state folder, which is all that a later agent is given.
 func cgroupOf(stateDir string, resources *cgroups.Resources) *cgroups.Cgroup {
-	sum := sha256.Sum256([]byte(stateDir))
-	return &cgroups.Cgroup{Path: fmt.Sprintf("%s/%x", tasksCgroup, sum[:12]), Resources: resources}
+	return &cgroups.Cgroup{Path: tasksCgroup + "/" + container.ID(stateDir), Resources: resources}
 }
 
 func openCgroup(stateDir string) (cgroups.Manager, error) {
@@ -58,7 +56,7 @@ func (c Config) limits(task *model.Task, cores []uint16, unified bool) *cgroups.
 	limits := &cgroups.Resources{
 		Memory:     max(task.MemoryMB, task.MemoryMaxMB) << 20,
 		CpusetCpus: drivers.CoreList(cores),
-		PidsLimit:  new(cmp.Or(c.PIDsLimit, drivers.DefaultPIDsLimit)),
+		PidsLimit:  new(min(cmp.Or(c.PIDsLimit, drivers.DefaultPIDsLimit), drivers.MaxPIDsLimit)),
 	}
 	if task.MemoryMaxMB > task.MemoryMB {
 		limits.MemoryReservation = task.MemoryMB << 20

@@ -13,6 +13,7 @@ import (
 	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/cgroups/fs2"
 	"github.com/opencontainers/cgroups/fscommon"
+	"golang.org/x/sys/unix"
 
 	"drover/drivers"
 	"drover/drivers/drivertest"
@@ -282,4 +283,27 @@ func BenchmarkStart(b *testing.B) {
 	for b.Loop() {
 		f.Start("").Wait()
 	}
+}
+
+func TestEachTaskHasItsOwnKeyring(t *testing.T) {
+	if _, err := os.Stat("/usr/bin/perl"); err != nil {
+		t.Skip("needs perl")
+	}
+	script := fmt.Sprintf(`perl -le 'print syscall(%d, %d, %d, 0)'; exec sleep 600`, unix.SYS_KEYCTL, unix.KEYCTL_GET_KEYRING_ID, unix.KEY_SPEC_SESSION_KEYRING)
+	var keyrings [2]string
+	for i := range keyrings {
+		f := fixture(t, Config{})
+		f.Start(script)
+		f.AwaitOutput("\n")
+		if keyrings[i] = f.Log("stdout.0"); keyrings[i] == "-1\n" {
+			t.Skip("needs a kernel with keyrings")
+		}
+	}
+	if keyrings[0] == keyrings[1] {
+		t.Errorf("two tasks share the session keyring %s", keyrings[0])
+	}
+}
+
+func TestAPIDsLimitAboveTheKernels(t *testing.T) {
+	fixture(t, Config{PIDsLimit: 1 << 31}).WantOutput("echo ran", "ran\n")
 }

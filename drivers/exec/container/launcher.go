@@ -4,6 +4,8 @@
 package container
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,8 +27,15 @@ import (
 
 const (
 	supervisorFD = 3
-	id           = "container" // libcontainer's folder in a task's state folder
+	folder       = "container" // libcontainer's, in a task's state folder
 )
+
+// ID names a task's container after its state folder, which is all that a later agent is given.
+// libcontainer gives containers of one name the same session keyring.
+func ID(stateDir string) string {
+	sum := sha256.Sum256([]byte(stateDir))
+	return hex.EncodeToString(sum[:12])
+}
 
 func init() {
 	if len(os.Args) == 0 || os.Args[0] != supervisor.LauncherName {
@@ -97,7 +106,8 @@ func create(spec supervisor.Spec, process *libcontainer.Process) (answer supervi
 	if err := Remove(spec.StateDir, group); err != nil {
 		return answer, fmt.Errorf("removing the last run's container: %w", err)
 	}
-	container, err := libcontainer.Create(spec.StateDir, id, &config)
+	root, id := filepath.Join(spec.StateDir, folder), ID(spec.StateDir)
+	container, err := libcontainer.Create(root, id, &config)
 	if err != nil {
 		return answer, err
 	}
@@ -105,7 +115,7 @@ func create(spec supervisor.Spec, process *libcontainer.Process) (answer supervi
 	if err := container.Start(process); err != nil {
 		return answer, errors.Join(err, Remove(spec.StateDir, group))
 	}
-	answer.Gate = filepath.Join(spec.StateDir, id, "exec.fifo") // which Container.Exec would read
+	answer.Gate = filepath.Join(root, id, "exec.fifo") // which Container.Exec would read
 	answer.Cgroups = slices.Collect(maps.Values(group.GetPaths()))
 	answer.OOMFile = filepath.Join(group.Path("memory"), "memory.oom_control")
 	if cgroups.IsCgroup2UnifiedMode() {
@@ -115,7 +125,7 @@ func create(spec supervisor.Spec, process *libcontainer.Process) (answer supervi
 }
 
 func join(stateDir string, command supervisor.Exec, process *libcontainer.Process) error {
-	container, err := libcontainer.Load(stateDir, id)
+	container, err := libcontainer.Load(filepath.Join(stateDir, folder), ID(stateDir))
 	if err != nil {
 		return err
 	}
@@ -129,7 +139,7 @@ func join(stateDir string, command supervisor.Exec, process *libcontainer.Proces
 
 // Exists reports whether a task has had a container that was not removed.
 func Exists(stateDir string) bool {
-	_, err := os.Stat(filepath.Join(stateDir, id))
+	_, err := os.Stat(filepath.Join(stateDir, folder))
 	return err == nil
 }
 
@@ -144,5 +154,5 @@ func Remove(stateDir string, group cgroups.Manager) error {
 	if err := cgroups.RemovePaths(maps.Clone(group.GetPaths())); err != nil {
 		return err
 	}
-	return os.RemoveAll(filepath.Join(stateDir, id))
+	return os.RemoveAll(filepath.Join(stateDir, folder))
 }
