@@ -124,7 +124,7 @@ func (d *Driver) resources(task drivers.Task, job *model.Docker) (container.Reso
 	if most := d.config.PIDsLimit; most > 0 && job.PIDsLimit > most {
 		return r, fmt.Errorf("config pids_limit is above this node's, which is %d", most)
 	}
-	r.PidsLimit = new(cmp.Or(job.PIDsLimit, d.config.PIDsLimit, drivers.DefaultPIDsLimit))
+	r.PidsLimit = new(min(cmp.Or(job.PIDsLimit, d.config.PIDsLimit, drivers.DefaultPIDsLimit), drivers.MaxPIDsLimit))
 	for name, value := range job.Ulimits {
 		limit, err := units.ParseUlimit(name + "=" + value)
 		if err != nil {

@@ -3,6 +3,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"drover/drivers"
@@ -172,12 +174,24 @@ func (d *Driver) Destroy(stateDir string) error {
 	return errors.Join(d.remove(rec.Container), unpin(stateDir))
 }
 
+// inspect describes a container. The API lets each part be null; in what this returns, those that the driver reads are not.
+func (d *Driver) inspect(ctx context.Context, id string) (container.InspectResponse, error) {
+	result, err := d.api().ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	found := result.Container
+	if err == nil && found.State == nil {
+		err = errors.New("dockerd does not tell the container's state")
+	}
+	found.HostConfig = cmp.Or(found.HostConfig, new(container.HostConfig))
+	found.NetworkSettings = cmp.Or(found.NetworkSettings, new(container.NetworkSettings))
+	return found, err
+}
+
 // remove kills and removes a container, if there is one, with its anonymous volumes.
-func (d *Driver) remove(container string) error {
+func (d *Driver) remove(id string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	for {
-		_, err := d.api().ContainerRemove(ctx, container, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+		_, err := d.api().ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 		if errdefs.IsNotFound(err) {
 			return nil
 		}

@@ -42,19 +42,19 @@ func (d *Driver) HoldNetwork(ctx context.Context, alloc model.ID, hostname strin
 	if err := writeJSON(mark, recordVersion); err != nil {
 		return "", err
 	}
-	found, err := d.api().ContainerInspect(ctx, holderName(alloc), client.ContainerInspectOptions{})
-	if err != nil || !found.Container.State.Running {
+	found, err := d.inspect(ctx, holderName(alloc))
+	if err != nil || !found.State.Running {
 		if err := d.startHolder(ctx, alloc, hostname); err != nil {
 			return "", err
 		}
-		if found, err = d.api().ContainerInspect(ctx, holderName(alloc), client.ContainerInspectOptions{}); err != nil {
+		if found, err = d.inspect(ctx, holderName(alloc)); err != nil {
 			return "", blame("inspecting the network's container", err)
 		}
 	}
-	if !found.Container.State.Running {
-		return "", fmt.Errorf(`the network's container exited with %d: name an infra_image that runs for ever in plugin "docker"`, found.Container.State.ExitCode)
+	if !found.State.Running {
+		return "", fmt.Errorf(`the network's container exited with %d: name an infra_image that runs for ever in plugin "docker"`, found.State.ExitCode)
 	}
-	return found.Container.NetworkSettings.SandboxKey, nil
+	return found.NetworkSettings.SandboxKey, nil
 }
 
 func (d *Driver) startHolder(ctx context.Context, alloc model.ID, hostname string) (err error) {
@@ -78,11 +78,11 @@ func (d *Driver) startHolder(ctx context.Context, alloc model.ID, hostname strin
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	id, err := d.create(ctx, client.ContainerCreateOptions{Name: holderName(alloc), Config: config, HostConfig: host}, "")
+	created, err := d.create(ctx, client.ContainerCreateOptions{Name: holderName(alloc), Config: config, HostConfig: host}, "")
 	if err != nil {
 		return err
 	}
-	if _, err := d.api().ContainerStart(ctx, id, client.ContainerStartOptions{}); err != nil {
+	if _, err := d.api().ContainerStart(ctx, created.ID, client.ContainerStartOptions{}); err != nil {
 		return blame("starting the network's container", err)
 	}
 	return nil

@@ -95,7 +95,7 @@ func (r *run) await() ending {
 		case <-waiting.Result:
 		case <-waiting.Error: //nolint:errcheck // the inspection below says what became of it
 		}
-		found, err := r.inspect(r.ctx)
+		found, err := r.driver.inspect(r.ctx, r.record.Container)
 		switch {
 		case errdefs.IsNotFound(err):
 			return ending{Code: -1, Time: model.Now(), Error: "the container was removed"}
@@ -111,11 +111,6 @@ func (r *run) await() ending {
 	}
 }
 
-func (r *run) inspect(ctx context.Context) (container.InspectResponse, error) {
-	found, err := r.driver.api().ContainerInspect(ctx, r.record.Container, client.ContainerInspectOptions{})
-	return found.Container, err
-}
-
 func (r *run) shareCores() {
 	r.sharing.Lock()
 	defer r.sharing.Unlock()
@@ -125,7 +120,7 @@ func (r *run) shareCores() {
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, callTimeout)
 	defer cancel()
-	if found, err := r.inspect(ctx); err == nil && (!found.State.Running || found.HostConfig.CpusetCpus == cores) {
+	if found, err := r.driver.inspect(ctx, r.record.Container); err == nil && (!found.State.Running || found.HostConfig.CpusetCpus == cores) {
 		return
 	}
 	_, err := r.driver.api().ContainerUpdate(ctx, r.record.Container, client.ContainerUpdateOptions{Resources: &container.Resources{CpusetCpus: cores}})

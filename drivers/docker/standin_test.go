@@ -1,16 +1,22 @@
 package docker
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"drover/drivers"
 	"drover/internal/model"
 )
 
@@ -60,5 +66,47 @@ func TestALogThatBreaksOffAfterTheExit(t *testing.T) {
 	d.watch(t.TempDir(), record{Container: "c", TTY: true, LogDir: logs, LogName: "main", Logs: model.Logs{MaxFiles: 1, MaxFileMB: 1}}).Wait()
 	if got, err := os.ReadFile(filepath.Join(logs, "main.stdout.0")); string(got) != "first\nlast\n" {
 		t.Errorf("the log holds %q, %v", got, err)
+	}
+}
+
+func TestAnInspectionWithoutAState(t *testing.T) {
+	var inspections atomic.Int32
+	d := withStandIn(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/json") && inspections.Add(1) > 1 {
+			fmt.Fprint(w, `{"State": {"Status": "exited", "ExitCode": 3}}`)
+		} else {
+			fmt.Fprint(w, "{}")
+		}
+	})
+	if exit := d.watch(t.TempDir(), record{Container: "c"}).Wait(); exit.Code != 3 {
+		t.Errorf("the exit is %+v", exit)
+	}
+}
+
+func TestWhatDockerdSaysAtACreation(t *testing.T) {
+	for _, mac := range []string{"", "02:00:00:00:00:01"} { // a MAC address takes a call of our own
+		d := withStandIn(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Api-Version", "1.41")
+			w.Header().Set("Content-Type", "application/json")
+			switch r.URL.Query().Get("name") {
+			case "bad":
+				w.WriteHeader(http.StatusBadRequest)
+				fmt.Fprint(w, `{"message": "invalid mount"}`)
+			case "good":
+				w.WriteHeader(http.StatusCreated)
+				fmt.Fprint(w, `{"Id": "c", "Warnings": ["Memory swappiness discarded.", "PIDs limit discarded."]}`)
+			}
+		})
+		var told []string
+		launch := func(name string) error {
+			task := drivers.Task{StateDir: t.TempDir(), Progress: func(text string) { told = append(told, text) }}
+			return d.launch(task, &record{}, client.ContainerCreateOptions{Name: name, Config: &container.Config{Image: "i"}}, mac)
+		}
+		if err := launch("bad"); !strings.Contains(fmt.Sprint(err), "invalid mount") || errors.Is(err, drivers.ErrTemporary) {
+			t.Errorf("MAC %q: the error is %v, want a lasting one", mac, err)
+		}
+		if err := launch("good"); err != nil || !slices.Equal(told, []string{"dockerd warns: PIDs limit discarded."}) {
+			t.Errorf("MAC %q: the task was told %q, %v", mac, told, err)
+		}
 	}
 }

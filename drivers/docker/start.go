@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/moby/moby/client"
 	"github.com/moby/moby/client/pkg/versions"
@@ -60,15 +61,15 @@ func (d *Driver) Start(ctx context.Context, task drivers.Task) (_ drivers.Run, e
 	if !task.Spec.Logs.Disabled && !d.config.NoLogFiles && options.HostConfig.LogConfig.Type != "none" {
 		rec.LogDir = task.LogDir
 	}
-	if err := d.launch(task.StateDir, &rec, options, job.MACAddress); err != nil {
+	if err := d.launch(task, &rec, options, job.MACAddress); err != nil {
 		return nil, err
 	}
 	return d.watch(task.StateDir, rec), nil
 }
 
-func (d *Driver) running(ctx context.Context, container string) bool {
-	found, err := d.api().ContainerInspect(ctx, container, client.ContainerInspectOptions{})
-	return err == nil && found.Container.State.Running
+func (d *Driver) running(ctx context.Context, id string) bool {
+	found, err := d.inspect(ctx, id)
+	return err == nil && found.State.Running
 }
 
 func clearLastRun(stateDir string) error {
@@ -76,13 +77,20 @@ func clearLastRun(stateDir string) error {
 }
 
 // launch creates and starts the container. Nothing cuts it short, since dockerd would carry on unwatched.
-func (d *Driver) launch(stateDir string, rec *record, options client.ContainerCreateOptions, mac string) (err error) {
+func (d *Driver) launch(task drivers.Task, rec *record, options client.ContainerCreateOptions, mac string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	if rec.Container, err = d.create(ctx, options, mac); err != nil {
+	created, err := d.create(ctx, options, mac)
+	if err != nil {
 		return err
 	}
-	rec.StartedAt = model.Now()
+	for _, warning := range created.Warnings { // it has dropped a setting, such as a limit
+		if !strings.Contains(warning, "swap") { // no job's setting, and one that it drops on every cgroup v2 host
+			task.Progress("dockerd warns: " + warning)
+		}
+	}
+	stateDir := task.StateDir
+	rec.Container, rec.StartedAt = created.ID, model.Now()
 	if err = writeJSON(filepath.Join(stateDir, recordName), rec); err == nil {
 		_, err = d.api().ContainerStart(ctx, rec.Container, client.ContainerStartOptions{})
 	}
@@ -96,35 +104,33 @@ func (d *Driver) launch(stateDir string, rec *record, options client.ContainerCr
 }
 
 // address returns the IP address that dockerd gave a container, or "".
-func (d *Driver) address(ctx context.Context, container string) string {
-	found, err := d.api().ContainerInspect(ctx, container, client.ContainerInspectOptions{})
-	if err != nil || found.Container.NetworkSettings == nil {
+func (d *Driver) address(ctx context.Context, id string) string {
+	found, err := d.inspect(ctx, id)
+	if err != nil {
 		return ""
 	}
-	networks := found.Container.NetworkSettings.Networks
+	networks := found.NetworkSettings.Networks
 	for _, name := range slices.Sorted(maps.Keys(networks)) {
-		if address := networks[name].IPAddress; address.IsValid() {
-			return address.String()
+		if network := networks[name]; network != nil && network.IPAddress.IsValid() {
+			return network.IPAddress.String()
 		}
 	}
 	return ""
 }
 
 // create makes a container, in place of one that an earlier run left under its name.
-func (d *Driver) create(ctx context.Context, options client.ContainerCreateOptions, mac string) (id string, err error) {
+func (d *Driver) create(ctx context.Context, options client.ContainerCreateOptions, mac string) (created client.ContainerCreateResult, err error) {
 	switch err = d.remove(options.Name); {
 	case err != nil:
 	case mac != "" && versions.LessThan(d.api().ClientVersion(), "1.44"):
-		id, err = d.createWithOldMAC(ctx, options, mac)
+		created, err = d.createWithOldMAC(ctx, options, mac)
 	default:
-		var created client.ContainerCreateResult
 		created, err = d.api().ContainerCreate(ctx, options)
-		id = created.ID
 	}
 	if err != nil {
-		return "", blame("creating the container", err)
+		return created, blame("creating the container", err)
 	}
-	return id, nil
+	return created, nil
 }
 
 var notInName = regexp.MustCompile(`^[^a-zA-Z0-9]|[^a-zA-Z0-9_.-]`)
