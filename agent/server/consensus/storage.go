@@ -72,6 +72,9 @@ func (s *storage) openDisk(log hclog.Logger) (err error) {
 	if s.wal, err = openWAL(s.path(walDir), segmentSize, log); err != nil {
 		return err
 	}
+	if err := s.sync(walDir); err != nil { // raft-wal does so only for a file that it made since it was opened
+		return err
+	}
 	s.logs, s.stable = newLogCache(s.wal), s.wal
 	cluster, err := s.wal.Get(clusterKey)
 	if err != nil {

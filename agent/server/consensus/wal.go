@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
+	"golang.org/x/sys/unix"
 )
 
 const segmentSize = 64 << 20
@@ -69,7 +70,7 @@ func settleSeal(dir string, tail types.SegmentInfo) (indexStart, last uint64, er
 	}
 	defer recovered.Close()
 	sealed, indexStart, err := recovered.Sealed()
-	if err != nil || !sealed {
+	if err != nil {
 		return 0, 0, err
 	}
 	file, err := os.OpenFile(filepath.Join(dir, segment.FileName(tail)), os.O_RDWR, 0)
@@ -77,6 +78,9 @@ func settleSeal(dir string, tail types.SegmentInfo) (indexStart, last uint64, er
 		return 0, 0, err
 	}
 	defer file.Close()
+	if !sealed {
+		return 0, 0, clearBehindCommit(file, tail, recovered.(*segment.Writer))
+	}
 	whole, err := indexIsWhole(file, indexStart, tail, recovered.(*segment.Writer))
 	if err != nil {
 		return 0, 0, err
@@ -87,6 +91,30 @@ func settleSeal(dir string, tail types.SegmentInfo) (indexStart, last uint64, er
 		return 0, 0, err
 	}
 	return settleSeal(dir, tail) // what was cut may have been stale bytes behind a seal
+}
+
+// clearBehindCommit wipes what a write that was made in part has left. raft-wal only writes over
+// the start of that, and at the next opening would read the rest, a tenant's text, as frames.
+// It also syncs what a killed server wrote, which from now on counts as stored.
+func clearBehindCommit(file *os.File, tail types.SegmentInfo, scanned *segment.Writer) error {
+	var end int64
+	if last := scanned.LastIndex(); last > 0 {
+		offset, err := scanned.OffsetForFrame(last)
+		if err != nil {
+			return err
+		}
+		var header [frameHeader]byte
+		if _, err := file.ReadAt(header[:], int64(offset)); err != nil {
+			return err
+		}
+		padded := (int64(binary.LittleEndian.Uint32(header[4:])) + frameHeader - 1) / frameHeader * frameHeader
+		end = int64(offset) + frameHeader + padded + frameHeader // the entry, and its commit
+	}
+	if err := file.Truncate(end); err != nil {
+		return err
+	}
+	_ = unix.Fallocate(int(file.Fd()), 0, 0, int64(tail.SizeLimit)) // without its room reserved, the file grows
+	return file.Sync()
 }
 
 // indexIsWhole reports whether a segment's index has each entry where a scan has found it.

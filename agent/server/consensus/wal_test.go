@@ -56,3 +56,26 @@ func TestLogSurvivesASealThatWasWrittenInPart(t *testing.T) {
 		})
 	}
 }
+
+// A later, shorter write covers only the start of one that was made in part. What is left is a tenant's text, and could pass for frames.
+func TestLogTakesNoEntryFromWhatAFailedWriteLeft(t *testing.T) {
+	dir := t.TempDir()
+	store := func(index uint64, data []byte) {
+		t.Helper()
+		log, err := openWAL(dir, 1<<16, hclog.NewNullLogger())
+		check(t, err)
+		defer log.Close()
+		if last := must(log.LastIndex()); last != index-1 {
+			t.Fatalf("the log ends at %d, want %d", last, index-1)
+		}
+		check(t, log.StoreLog(&raft.Log{Index: index, Data: data}))
+	}
+	path := filepath.Join(dir, segment.FileName(types.SegmentInfo{BaseIndex: 1}))
+	store(1, nil)
+	// Empty entries, each with its commit, at a frame's alignment.
+	frames := bytes.Repeat([]byte{segment.FrameEntry, 0, 0, 0, 0, 0, 0, 0, segment.FrameCommit, 0, 0, 0, 0, 0, 0, 0}, 100)
+	store(2, append([]byte("pad"), frames...))
+	check(t, os.Truncate(path, int64(len(frames))))
+	store(2, nil)
+	store(3, nil)
+}
