@@ -1,11 +1,15 @@
 package login
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -91,6 +95,33 @@ func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxFetchSize)
 	}
 	return resp, err
+}
+
+// keyGuard refuses an answer that lists an RSA key past maxRSABits. go-oidc takes any, and the
+// work of checking one signature grows with the square of the size and cannot be interrupted.
+type keyGuard struct{ next http.RoundTripper }
+
+func (g keyGuard) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := g.next.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, err
+	}
+	var set struct{ Keys []json.RawMessage }
+	_ = json.Unmarshal(body, &set) // go-oidc reports what is malformed
+	for _, text := range set.Keys {
+		var key claims // whose names, unlike a struct's, match in one case only, as go-jose's do
+		_ = json.Unmarshal(text, &key)
+		if modulus, _ := key["n"].(string); base64.RawURLEncoding.DecodedLen(len(modulus)) > maxRSABits/8+1 { // some lead with a zero
+			return nil, fmt.Errorf("it lists an RSA key of more than %d bits", maxRSABits)
+		}
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp, nil
 }
 
 // newClient returns a client that makes requests at no more than a rate.

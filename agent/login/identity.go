@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/mitchellh/pointerstructure"
@@ -49,6 +50,19 @@ func (c claims) withheld(name string) bool {
 		top = pointer.Parts[0]
 	}
 	return elsewhere[top] != nil && c[top] == nil
+}
+
+// complete adds what c lacks, and what the other withholds. A null is no claim (OpenID Connect Core, 5.3.2).
+func (c claims) complete(other claims) {
+	own, _ := c["_claim_names"].(map[string]any)
+	if theirs, _ := other["_claim_names"].(map[string]any); own != nil {
+		maps.Copy(own, theirs)
+	}
+	for name, value := range other {
+		if c[name] == nil {
+			c[name] = value
+		}
+	}
 }
 
 func (c claims) identity(config *acl.MethodConfig) (id *Identity, err error) {

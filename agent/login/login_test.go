@@ -115,6 +115,14 @@ func TestClaimMappings(t *testing.T) {
 	}
 }
 
+func TestUserInfoCompletesTheIDToken(t *testing.T) {
+	said := claims{"email": "signed", "desk": nil, "_claim_names": map[string]any{"photo": "far"}}
+	said.complete(claims{"email": "unsigned", "desk": "7", "_claim_names": map[string]any{"groups": "far"}})
+	if said["email"] != "signed" || said["desk"] != "7" || !said.withheld("photo") || !said.withheld("groups") {
+		t.Errorf("together they say %v", said)
+	}
+}
+
 // site serves keys, redirects and discovery documents, and counts its requests.
 type site struct {
 	*httptest.Server
@@ -133,6 +141,10 @@ func newSite(t *testing.T, start func(http.Handler) *httptest.Server, keysAt *si
 			_, _ = w.Write(must(keypair.JWKS()))
 		case "/huge":
 			_, _ = w.Write(make([]byte, maxFetchSize+1))
+		case "/long":
+			_, _ = w.Write([]byte(`{"keys": [{"kty": "RSA", "e": "AQAB", "n": "` + strings.Repeat("_", 500_000) + `", "N": ""}]}`))
+		case "/bare/.well-known/openid-configuration":
+			_ = json.NewEncoder(w).Encode(claims{"issuer": s.URL + "/bare"})
 		case "/moved":
 			http.Redirect(w, r, keysAt.URL+"/keys", http.StatusFound)
 		case "/loop":
@@ -191,6 +203,8 @@ func TestFetchesAreBounded(t *testing.T) {
 		"certificate":            {JWKSURL: secure.URL + "/keys"},
 		"not lead to plain http": {JWKSURL: secure.URL + "/moved", JWKSCACert: ca},
 		"too large":              {JWKSURL: plain.URL + "/huge"},
+		"more than 8192 bits":    {JWKSURL: plain.URL + "/long"},
+		"no jwks_uri":            {DiscoveryURL: plain.URL + "/bare"},
 		"redirects more than":    {JWKSURL: plain.URL + "/loop"},
 		"different provider":     {DiscoveryURL: plain.URL},
 	} {
@@ -346,7 +360,8 @@ func TestOIDCWithAStrictProvider(t *testing.T) {
 	s, m := New(pki.NewSecret(), nil), method(OIDC, acl.MethodConfig{DiscoveryURL: issuer, ClientID: "drover", RedirectURIs: []string{flow.RedirectURI}})
 	wantError(t, "sealing", s.SealSecret(m, nil, "secret"), "")
 	for want, changes := range map[string]claims{
-		"": {"azp": "drover"}, "no ID token": nil, "no subject": {"sub": nil}, "another client": {"aud": []string{"drover", "other"}, "azp": "other"},
+		"": {"aud": []string{"drover", "other"}, "azp": "drover"}, "no ID token": nil, "no subject": {"sub": nil}, "another client": {"aud": []string{"drover", "other"}, "azp": "other"},
+		"not in BoundAudiences": {"aud": []string{"drover", "other"}},
 	} {
 		m.Config.DisableUserInfo = want == ""
 		query := must(url.Parse(must(s.AuthURL(t.Context(), m, flow)))).Query()

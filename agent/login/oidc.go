@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -176,6 +175,8 @@ func (p *provider) redeem(ctx context.Context, client *oauth2.Config, login pend
 		return nil, errors.New("the ID token has no subject (sub)")
 	case said["azp"] != nil && said["azp"] != client.ClientID:
 		return nil, errors.New("the ID token was issued to another client (azp)")
+	case said["azp"] == nil && slices.ContainsFunc(token.Audience, p.distrusts):
+		return nil, errors.New("the ID token names no client (azp), and has an audience that is not in BoundAudiences")
 	case p.method.Config.DisableUserInfo || p.discovered.UserInfoEndpoint() == "":
 		return said, nil
 	}
@@ -186,10 +187,17 @@ func (p *provider) redeem(ctx context.Context, client *oauth2.Config, login pend
 	if info.Subject != token.Subject {
 		return nil, errors.New("the user info is not about the ID token's subject")
 	}
-	all := claims{}
-	err = info.Claims(&all)
-	maps.Copy(all, said) // what is signed wins
-	return all, err
+	var more claims
+	if err := info.Claims(&more); err != nil {
+		return nil, fmt.Errorf("user info: %w", err)
+	}
+	said.complete(more) // what is signed wins
+	return said, nil
+}
+
+// distrusts reports whether an audience of an ID token is a stranger (OpenID Connect Core, 3.1.3.7).
+func (p *provider) distrusts(audience string) bool {
+	return audience != p.method.Config.ClientID && !slices.Contains(p.method.Config.BoundAudiences, audience)
 }
 
 // withoutSecret words a failed exchange. Some providers quote the request in their answer.

@@ -54,6 +54,7 @@ func newProvider(m *acl.AuthMethod, allowed Hosts) (*provider, error) {
 		metadata: newClient(reach{m, allowed}, roots, rate.Every(refetchEvery)),
 		sessions: newClient(reach{m, allowed}, roots, rate.Inf),
 	}
+	p.metadata.Transport = keyGuard{p.metadata.Transport}
 	switch {
 	case len(keys) > 0:
 		p.verifier = oidc.NewVerifier("", &oidc.StaticKeySet{PublicKeys: keys}, p.checks())
@@ -83,6 +84,16 @@ func (p *provider) discover(ctx context.Context) error {
 	discovered, err := oidc.NewProvider(oidc.ClientContext(ctx, p.metadata), p.method.Config.DiscoveryURL)
 	if err != nil {
 		return fmt.Errorf("discovery: %w", err)
+	}
+	var keys struct {
+		URL string `json:"jwks_uri"`
+	}
+	_ = discovered.Claims(&keys)                // go-oidc has read the same
+	switch endpoint := discovered.Endpoint(); { // go-oidc demands none, and the answer would be kept
+	case keys.URL == "":
+		return errors.New("discovery: the provider names no jwks_uri")
+	case p.method.Type == OIDC && (endpoint.AuthURL == "" || endpoint.TokenURL == ""):
+		return errors.New("discovery: the provider names no authorization_endpoint or no token_endpoint")
 	}
 	p.discovered, p.verifier = discovered, discovered.Verifier(p.checks())
 	return nil
