@@ -56,7 +56,7 @@ func parseTopics(topics []string) ([]interest, error) {
 		name, key, _ := strings.Cut(text, ":")
 		topic := api.Topic(name)
 		if _, known := topicRights[topic]; !known {
-			return nil, refusal.Invalid.Errorf("topic %.64q is not supported by Drover: use Job, Allocation, Evaluation, Deployment, Service, Node, NodePool, Namespace, Usage or *", name)
+			return nil, refusal.Invalid.Errorf("topic %.64q is not supported by Drover: use Job, Allocation, Evaluation, Deployment, Service, Node, NodePool, Namespace, Usage, PoolOperation or *", name)
 		}
 		interests = append(interests, interest{topic, cmp.Or(key, anyKey)})
 	}

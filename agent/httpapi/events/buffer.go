@@ -67,8 +67,9 @@ func (b *Buffer) Publish(commit state.Commit) {
 	}
 }
 
+// rowsOf counts every kind of row that Events tells of, since an entry with none is not kept.
 func rowsOf(c *state.Changes) int {
-	return len(c.Namespaces) + len(c.Pools) + len(c.Nodes) + len(c.Jobs) + len(c.Allocs) + len(c.Evals) + len(c.Deployments) + len(c.Usage)
+	return len(c.Namespaces) + len(c.Pools) + len(c.Nodes) + len(c.Jobs) + len(c.Allocs) + len(c.Evals) + len(c.Deployments) + len(c.Usage) + len(c.Operations)
 }
 
 // Reader is a place in a Buffer, for one goroutine.

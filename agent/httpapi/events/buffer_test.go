@@ -7,6 +7,7 @@ import (
 	"drover/internal/model"
 	"drover/internal/state"
 	"drover/namespace"
+	"drover/nodepool"
 )
 
 func publish(b *Buffer, index uint64, rows int) {
@@ -61,5 +62,15 @@ func TestEventsNameADeletedNamespace(t *testing.T) {
 	}}
 	if told := slices.Collect(batch.Events()); len(told) != 2 || told[0].Namespace != "gone" || told[1].Type != "NamespaceDeleted" {
 		t.Errorf("got %+v", told)
+	}
+}
+
+func TestAnOperationAloneMakesAnEvent(t *testing.T) {
+	b := NewBuffer(0)
+	cancelled := []state.Change[nodepool.Operation]{{Old: new(nodepool.Operation), New: new(nodepool.Operation)}}
+	b.Publish(state.Commit{After: state.New().Snapshot(), Entries: []*state.Changes{{Index: 7, Operations: cancelled}}})
+	batch, err := b.From(0).Read()
+	if told := slices.Collect(batch.Events()); err != nil || len(told) != 1 || told[0].Topic != TopicOperation {
+		t.Errorf("got %+v, %v", told, err)
 	}
 }
