@@ -16,8 +16,12 @@ const (
 	ForcesDestructive = "forces create/destroy update"
 )
 
-// inPlace is the parts of a task that change without a restart.
-var inPlace = []string{"KillSignal", "KillTimeout", "RestartPolicy", "Constraint", "Affinity", "Service", "Action", "ShutdownDelay"}
+// inPlace is the parts of a task that change without a restart, as a diff names them.
+// Package compile decides that, and its TestPlansSayWhatRestarts holds this list to it.
+var inPlace = []string{
+	"KillSignal", "KillTimeout", "ShutdownDelay", "RestartPolicy", "Constraint", "Affinity", "Services", "Actions",
+	"LogConfig.MaxFiles", "LogConfig.MaxFileSizeMB",
+}
 
 // Annotate adds to diff what the scheduler would do to each group, and what each change forces.
 func Annotate(diff *api.JobDiff, updates map[string]*api.DesiredUpdates) {
@@ -71,9 +75,17 @@ func taskForces(group *api.TaskGroupDiff, task *api.TaskDiff, planned *api.Desir
 		return ForcesDestroy
 	case planned.InPlaceUpdate > 0 && planned.DestructiveUpdate == 0:
 		return ForcesInPlace // whatever changed, such as a field that is ignored
-	case slices.ContainsFunc(task.Fields, func(f *api.FieldDiff) bool { return !slices.Contains(inPlace, f.Name) }),
-		slices.ContainsFunc(task.Objects, func(o *api.ObjectDiff) bool { return !slices.Contains(inPlace, o.Name) }):
+	case restarts("", task.Fields, task.Objects):
 		return ForcesDestructive
 	}
 	return ForcesInPlace
+}
+
+// restarts reports whether anything has changed, in the block at path, that is not inPlace.
+func restarts(path string, fields []*api.FieldDiff, objects []*api.ObjectDiff) bool {
+	fixed := func(name string) bool { return !slices.Contains(inPlace, path+name) }
+	return slices.ContainsFunc(fields, func(f *api.FieldDiff) bool { return f.Type != None && fixed(f.Name) }) ||
+		slices.ContainsFunc(objects, func(o *api.ObjectDiff) bool {
+			return fixed(o.Name) && (o.Type != Edited || restarts(path+o.Name+".", o.Fields, o.Objects))
+		})
 }
