@@ -19,7 +19,7 @@ type Reason struct {
 func (c *Caller) Explain(ns *namespace.Namespace, p Permission) (allowed bool, reasons []Reason, remark string) {
 	allowed = c.In(ns).Has(p)
 	switch rights := c.Variables(ns); {
-	case OnVariables.Has(p) && !rights.throughout(everyPath, noPattern).Has(p) && rights.Any(p):
+	case onVariables.Has(p) && !rights.throughout(everyPath, noPattern).Has(p) && rights.Any(p):
 		return false, nil, "path rules decide, and do not give it on every variable"
 	case p == ReadServices && c.Workload != nil && c.Workload.Namespace == ns.ID:
 		return true, nil, "a task's identity holds it in its own namespace"

@@ -85,7 +85,7 @@ func (c *Caller) checkUncovered(scope *namespace.Namespace, these, others []*Pol
 			} else if policy.Owner == 0 && !hasRule(others, policy, namespaces, rule, false) {
 				why = "a rule of the cluster's can displace or uncover a glob of another policy"
 			} else if uncoversPaths(policy, rule, others, going) {
-				need, why = OnVariables, "changing these paths can lift a deny, or uncover a glob of another policy"
+				need, why = onVariables, "changing these paths can lift a deny, or uncover a glob of another policy"
 			}
 			if why != "" {
 				if err := c.checkRule(scope, policy, rule, &Rule{Grant: need}, nil, why); err != nil {

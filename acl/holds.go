@@ -38,7 +38,7 @@ func (c *Caller) lacks(root *namespace.Namespace, gives *Rule, with []*Policy) s
 	if c.all {
 		return ""
 	}
-	need := gives.Grant.Without(OnVariables)
+	need := gives.Grant.Without(onVariables)
 	if lack := c.lacksOwn(root, need, with); lack != "" {
 		for _, self := range c.selves() {
 			if self.lacksOwn(root, Set{}, with) == "" {
@@ -51,7 +51,7 @@ func (c *Caller) lacks(root *namespace.Namespace, gives *Rule, with []*Policy) s
 	}
 	paths := gives.paths()
 	if gives.Grant.isAdmin() { // no closer path displaces it
-		paths = []PathRule{{Path: everyPath, Grant: OnVariables}}
+		paths = []PathRule{{Path: everyPath, Grant: onVariables}}
 	}
 	return c.lacksOnPaths(root, paths, with)
 }

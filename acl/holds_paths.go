@@ -41,7 +41,7 @@ func (c *Caller) onPaths(root *namespace.Namespace, pattern string, except func(
 	if c.lacksOwn(root, Set{}, with) != "" {
 		return Set{}
 	}
-	held := c.inEveryTop().And(OnVariables)
+	held := c.inEveryTop().And(onVariables)
 	if root != nil {
 		held = c.Variables(root).throughout(pattern, except)
 	}

@@ -12,8 +12,8 @@ import (
 // everyPath is the pattern that matches all variables. In a path, * also matches slashes.
 const everyPath = "*"
 
-// OnVariables is the permissions that are held path by path.
-var OnVariables = SetOf(ReadVariables, ListVariables, WriteVariables, DestroyVariables)
+// onVariables is the permissions that are held path by path.
+var onVariables = SetOf(ReadVariables, ListVariables, WriteVariables, DestroyVariables)
 
 // VariableRights is what a caller holds on the variables of one namespace.
 //
@@ -30,7 +30,7 @@ type VariableRights struct {
 // Variables returns what the caller holds on the variables of a namespace, which may be a ghost.
 func (c *Caller) Variables(ns *namespace.Namespace) (r VariableRights) {
 	if c.all {
-		return VariableRights{always: OnVariables}
+		return VariableRights{always: onVariables}
 	}
 	if c.Workload != nil && c.Workload.Namespace == ns.ID {
 		r.own = c.Workload.paths()
@@ -50,7 +50,7 @@ func (c *Caller) Variables(ns *namespace.Namespace) (r VariableRights) {
 			continue
 		}
 		if m.rule.Grant.isAdmin() {
-			r.always = OnVariables
+			r.always = onVariables
 		}
 	}
 	return r
@@ -58,7 +58,7 @@ func (c *Caller) Variables(ns *namespace.Namespace) (r VariableRights) {
 
 // paths returns the rule's paths, with the * that its Grant stands for.
 func (r *Rule) paths() []PathRule {
-	if grant := r.Grant.And(OnVariables); !grant.Empty() {
+	if grant := r.Grant.And(onVariables); !grant.Empty() {
 		return append(slices.Clip(r.Variables), PathRule{Path: everyPath, Grant: grant})
 	}
 	return r.Variables

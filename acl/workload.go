@@ -8,8 +8,8 @@ import (
 	"drover/namespace"
 )
 
-// JobVariables is the path that all jobs may read, and below which each has its own.
-const JobVariables = "nomad/jobs"
+// jobVariables is the path that all jobs may read, and below which each has its own.
+const jobVariables = "nomad/jobs"
 
 var readVariables = SetOf(ReadVariables, ListVariables)
 
@@ -29,7 +29,7 @@ func (t Tasks) include(o Tasks) bool {
 // paths returns the variables that the task reads with no policy. A name with a
 // slash in it has none, since they would be those of another job, group or task.
 func (t Tasks) paths() []string {
-	paths := []string{JobVariables}
+	paths := []string{jobVariables}
 	for _, name := range []string{t.Job, t.Group, t.Task} {
 		if name == "" || strings.Contains(name, "/") {
 			break
@@ -130,5 +130,5 @@ func (c *Caller) selves() []*Caller {
 
 // isJobPath reports whether pattern is one path, which some job could read as its own.
 func isJobPath(pattern string) bool {
-	return !isGlob(pattern) && namespace.Covers(JobVariables, pattern) && depthOf(pattern) <= depthOf(JobVariables+"/job/group/task")
+	return !isGlob(pattern) && namespace.Covers(jobVariables, pattern) && depthOf(pattern) <= depthOf(jobVariables+"/job/group/task")
 }

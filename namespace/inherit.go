@@ -19,7 +19,7 @@ func (b Priority) Clamp(p int) int { return min(max(p, b.Min), b.Max) }
 
 // Priorities returns the bounds in force.
 func (c Chain) Priorities() Priorities {
-	all := Priorities{Priority: Priority{MinPriority, UsualPriority, MaxPriority}}
+	all := Priorities{Priority: Priority{MinPriority, usualPriority, MaxPriority}}
 	for _, n := range c {
 		own := n.Limits.Sharing.Priority
 		if own.Min > all.Max || own.Max != 0 && own.Max < all.Min {

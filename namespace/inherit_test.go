@@ -12,7 +12,7 @@ func TestPrioritiesIntersect(t *testing.T) {
 		why                 string
 		parent, child, want Priority
 	}{
-		{"the tighter bound wins", Priority{10, 0, 90}, Priority{5, 0, 70}, Priority{10, UsualPriority, 70}},
+		{"the tighter bound wins", Priority{10, 0, 90}, Priority{5, 0, 70}, Priority{10, usualPriority, 70}},
 		{"the nearest default is clamped", Priority{0, 20, 60}, Priority{0, 80, 0}, Priority{MinPriority, 60, 60}},
 		{"the ancestor wins over a child above it", Priority{0, 0, 30}, Priority{40, 0, 70}, Priority{MinPriority, 30, 30}},
 		{"and over one below it", Priority{60, 0, 0}, Priority{10, 0, 20}, Priority{60, 60, MaxPriority}},

@@ -34,7 +34,7 @@ type Limits struct {
 	Granted HostAccess
 
 	MaxTokenTTL time.Duration // 0: no limit of its own
-	Caps        Tally         // only at the top; 0 in a field: DefaultCaps
+	Caps        Tally         // only at the top; 0 in a field: defaultCaps
 
 	Sharing Sharing `codec:",omitempty"`
 }
@@ -149,8 +149,8 @@ type Tally struct {
 	JobBytes      int `codec:",omitempty"` // of every kept version, and the files that they came from
 }
 
-// DefaultCaps bounds each top-level subtree, so that no tenant can fill the servers.
-var DefaultCaps = Tally{Namespaces: 20_000, Jobs: 200_000, WaitingAllocs: 1_000_000, ACLObjects: 200_000, VariableBytes: 256 << 20, JobBytes: 2 << 30}
+// defaultCaps bounds each top-level subtree, so that no tenant can fill the servers.
+var defaultCaps = Tally{Namespaces: 20_000, Jobs: 200_000, WaitingAllocs: 1_000_000, ACLObjects: 200_000, VariableBytes: 256 << 20, JobBytes: 2 << 30}
 
 // Plus returns t with n times o added.
 func (t Tally) Plus(n int, o Tally) Tally {
@@ -162,7 +162,7 @@ func (t Tally) Plus(n int, o Tally) Tally {
 
 // Caps returns the caps of a top-level namespace, with defaults.
 func (n *Namespace) Caps() Tally {
-	set, usual := n.Limits.Caps, DefaultCaps
+	set, usual := n.Limits.Caps, defaultCaps
 	return Tally{
 		cmp.Or(set.Namespaces, usual.Namespaces), cmp.Or(set.Jobs, usual.Jobs),
 		cmp.Or(set.WaitingAllocs, usual.WaitingAllocs), cmp.Or(set.ACLObjects, usual.ACLObjects),

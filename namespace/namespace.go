@@ -17,7 +17,7 @@ const DefaultName = "default"
 // Limits on a namespace's name and description.
 const (
 	MaxDepth       = 8
-	MaxNameBytes   = 255
+	maxNameBytes   = 255
 	maxDescription = 256
 )
 
@@ -85,8 +85,8 @@ func Covers(root, name string) bool {
 
 // CheckName says what is wrong with a name.
 func CheckName(name string) error {
-	if len(name) > MaxNameBytes || strings.Count(name, "/") >= MaxDepth {
-		return refusal.Invalid.Errorf("invalid name %.64q: a namespace's name has at most %d segments and %d bytes", name, MaxDepth, MaxNameBytes)
+	if len(name) > maxNameBytes || strings.Count(name, "/") >= MaxDepth {
+		return refusal.Invalid.Errorf("invalid name %.64q: a namespace's name has at most %d segments and %d bytes", name, MaxDepth, maxNameBytes)
 	}
 	for segment := range strings.SplitSeq(name, "/") {
 		if !validSegment.MatchString(segment) {

@@ -12,7 +12,7 @@ import (
 // The priorities that a job may have, and has if no one says.
 const (
 	MinPriority   = 1
-	UsualPriority = 50
+	usualPriority = 50
 	MaxPriority   = 100
 )
 

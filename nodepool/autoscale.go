@@ -19,7 +19,7 @@ type Demand struct {
 
 // Prospects returns how many machines are on their way, and how many more the pool may have.
 func (f Fleet) Prospects() (coming, room int) {
-	return len(f.coming()), max(f.Pool.Machines.Max-Size(f.Machines), 0)
+	return len(f.coming()), max(f.Pool.Machines.Max-sizeOf(f.Machines), 0)
 }
 
 // coming returns the machines that cannot take work yet and will, the likeliest to be first at the front.
@@ -61,7 +61,7 @@ type stint struct {
 // Next returns the operation that the pool needs now, or nil. held says that
 // work is about to be moved into it, so that it must not shrink.
 func (a *Autoscaler) Next(f Fleet, demand Demand, held bool, now model.Time) *Operation {
-	want, size := f.Pool.Machines, Size(f.Machines)
+	want, size := f.Pool.Machines, sizeOf(f.Machines)
 	coming := f.coming()
 	idle := a.idle(f, demand, coming[min(demand.Machines, len(coming)):], coming, now)
 	busy := func(op *Operation) bool { return op.Kind.Retires() || op.Kind == KindScale && op.Status == Cancelling }

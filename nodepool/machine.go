@@ -100,9 +100,9 @@ func (m *Machine) Outdated(want *Machines) bool {
 	return !m.Leaving() && m.Phase != Pending && (m.Broken || !m.Matches(want))
 }
 
-// Size returns how many machines a pool has, counting those on their way and not
+// sizeOf returns how many machines a pool has, counting those on their way and not
 // those that are leaving. A Surge machine and its predecessor count as one.
-func Size(machines []*Machine) int { return len(counted(machines)) }
+func sizeOf(machines []*Machine) int { return len(counted(machines)) }
 
 func counted(machines []*Machine) (all []*Machine) {
 	staying := map[string]bool{}

@@ -197,7 +197,9 @@ func (p *planner) reportCancelled() {
 	}
 }
 
-func (p *planner) sizeInWords() string { return "the pool has " + countOf(Size(p.Machines), "machine") }
+func (p *planner) sizeInWords() string {
+	return "the pool has " + countOf(sizeOf(p.Machines), "machine")
+}
 
 func countOf(n int, noun string) string {
 	if n != 1 {

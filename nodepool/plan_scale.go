@@ -13,7 +13,7 @@ func (f Fleet) WantedSize() int {
 	if op := f.running(KindScale); op != nil {
 		return op.Count
 	}
-	return Size(f.Machines)
+	return sizeOf(f.Machines)
 }
 
 // CheckScale says why a scale operation cannot start.
@@ -22,8 +22,8 @@ func (f Fleet) CheckScale(op *Operation) error {
 	switch {
 	case want == nil:
 		return refusal.Invalid.Errorf("node pool %q has no machines block, so its agents are started by hand: add one with a provider to scale it", name)
-	case op.Count < 0 || op.Count > MaxMachines:
-		return refusal.Invalid.Errorf("a node pool has from 0 to %d machines, not %d", MaxMachines, op.Count)
+	case op.Count < 0 || op.Count > maxMachines:
+		return refusal.Invalid.Errorf("a node pool has from 0 to %d machines, not %d", maxMachines, op.Count)
 	case want.Autoscaled() && (op.Count < want.Min || op.Count > want.Max):
 		return refusal.Invalid.Errorf("node pool %q has from %d to %d machines, not %d: change its min and max with `drover node pool update`", name, want.Min, want.Max, op.Count)
 	}
@@ -58,7 +58,7 @@ func (p *planner) size() {
 			m.Departure = Unwanted
 		}
 	}
-	if want, size := p.Pool.Machines, Size(p.Machines); want != nil && !want.Autoscaled() && want.Count != size {
+	if want, size := p.Pool.Machines, sizeOf(p.Machines); want != nil && !want.Autoscaled() && want.Count != size {
 		p.steps.Count = &size
 	}
 }

@@ -29,14 +29,14 @@ type Machines struct {
 	// MaxSurge and MaxUnavailable bound a roll-out: how many machines there
 	// may be beyond the pool's size, and how many short of it.
 	MaxSurge, MaxUnavailable int `codec:",omitempty"`
-	// IdleDelay is how long a machine has no work before autoscaling removes it. 0 is DefaultIdleDelay.
+	// IdleDelay is how long a machine has no work before autoscaling removes it. 0 is defaultIdleDelay.
 	IdleDelay time.Duration `codec:",omitempty"`
 }
 
 // Defaults and limits of a pool's machines.
 const (
-	DefaultIdleDelay = 10 * time.Minute
-	MaxMachines      = 10_000
+	defaultIdleDelay = 10 * time.Minute
+	maxMachines      = 10_000
 	maxOptions       = 64
 	maxOptionBytes   = 4096
 )
@@ -50,7 +50,7 @@ func (m *Machines) Autoscaled() bool { return m != nil && m.Max > 0 }
 func (m *Machines) Most() int { return max(m.Count, m.Max) }
 
 // Idle returns how long a machine has no work before autoscaling removes it.
-func (m *Machines) Idle() time.Duration { return cmp.Or(m.IdleDelay, DefaultIdleDelay) }
+func (m *Machines) Idle() time.Duration { return cmp.Or(m.IdleDelay, defaultIdleDelay) }
 
 // Validate checks what a user wrote. m may be nil.
 func (m *Machines) Validate() error {
@@ -61,8 +61,8 @@ func (m *Machines) Validate() error {
 	switch {
 	case m.Provider == "":
 		return refusal.Invalid.Errorf("machines need a provider: name one that the servers' configuration declares")
-	case slices.Min(sizes) < 0 || slices.Max(sizes) > MaxMachines:
-		return refusal.Invalid.Errorf("count, min, max, max_surge and max_unavailable are from 0 to %d", MaxMachines)
+	case slices.Min(sizes) < 0 || slices.Max(sizes) > maxMachines:
+		return refusal.Invalid.Errorf("count, min, max, max_surge and max_unavailable are from 0 to %d", maxMachines)
 	case m.Count > 0 && m.Min+m.Max > 0:
 		return refusal.Invalid.Errorf("machines have a count, or a min and a max, but not both")
 	case m.Min > m.Max:

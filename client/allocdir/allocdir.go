@@ -15,8 +15,8 @@ const (
 	sharedName   = "alloc"
 	secretsName  = "secrets"
 	incomingName = ".incoming"
-	// LogsPath is where the logs are, within the folder.
-	LogsPath = sharedName + "/logs"
+	// logsPath is where the logs are, within the folder.
+	logsPath = sharedName + "/logs"
 )
 
 // Dir is the absolute path of an allocation's folder.
@@ -26,7 +26,7 @@ type Dir string
 func (d Dir) Shared() string { return filepath.Join(string(d), sharedName) }
 
 // Logs returns the folder of the tasks' logs.
-func (d Dir) Logs() string { return filepath.Join(string(d), LogsPath) }
+func (d Dir) Logs() string { return filepath.Join(string(d), logsPath) }
 
 // Task returns a task's folder.
 func (d Dir) Task(name string) string { return filepath.Join(string(d), name) }
@@ -66,7 +66,7 @@ func (d Dir) Build(task string, otherUsers bool) error {
 		mode fs.FileMode
 	}{
 		{".", 0o755},
-		{sharedName, guarded}, {LogsPath, guarded}, {sharedName + "/data", shared}, {sharedName + "/tmp", guarded},
+		{sharedName, guarded}, {logsPath, guarded}, {sharedName + "/data", shared}, {sharedName + "/tmp", guarded},
 		{task, 0o755}, {task + "/local", 0o755}, {task + "/tmp", 0o755}, {task + "/" + secretsName, 0o700},
 	} {
 		err := root.Mkdir(dir.path, dir.mode.Perm())

@@ -99,7 +99,7 @@ type LogFile struct {
 
 // LogFiles returns the files of a task's stream, oldest first.
 func (d Dir) LogFiles(task, stream string) ([]LogFile, error) {
-	entries, err := d.List(LogsPath)
+	entries, err := d.List(logsPath)
 	if refusal.KindOf(err) == refusal.NotFound {
 		return nil, nil
 	}
@@ -107,7 +107,7 @@ func (d Dir) LogFiles(task, stream string) ([]LogFile, error) {
 	for _, entry := range entries {
 		suffix, ours := strings.CutPrefix(entry.Name(), task+"."+stream+".")
 		if number, err := strconv.Atoi(suffix); ours && err == nil && entry.Mode().IsRegular() {
-			files = append(files, LogFile{LogsPath + "/" + entry.Name(), number, entry.Size()})
+			files = append(files, LogFile{logsPath + "/" + entry.Name(), number, entry.Size()})
 		}
 	}
 	slices.SortFunc(files, func(a, b LogFile) int { return cmp.Compare(a.Number, b.Number) })

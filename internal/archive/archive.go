@@ -18,11 +18,11 @@ import (
 	"drover/internal/refusal"
 )
 
-// Format is the version that Write writes, and the newest that Read reads.
-const Format = 1
+// format is the version that Write writes, and the newest that Read reads.
+const format = 1
 
-// MaxState bounds the unpacked state, so that a small file cannot fill a disk.
-const MaxState = 16 << 30
+// maxState bounds the unpacked state, so that a small file cannot fill a disk.
+const maxState = 16 << 30
 
 const (
 	metaFile  = "drover.json"
@@ -45,7 +45,7 @@ type Meta struct {
 
 // Write writes an archive of state, which must hold exactly meta.Size bytes.
 func Write(w io.Writer, meta Meta, state io.Reader) error {
-	meta.Format = Format
+	meta.Format = format
 	described, err := json.Marshal(meta)
 	if err != nil {
 		return err
@@ -95,10 +95,10 @@ func Read(r io.Reader, use func(meta Meta, state io.Reader) error) error {
 	if err := json.Unmarshal(described, &meta); err != nil {
 		return damaged(err)
 	}
-	if meta.Format != Format {
-		return refusal.Invalid.Errorf("the snapshot has format %d, and this version of Drover reads format %d", meta.Format, Format)
+	if meta.Format != format {
+		return refusal.Invalid.Errorf("the snapshot has format %d, and this version of Drover reads format %d", meta.Format, format)
 	}
-	size, err := next(files, stateFile, MaxState)
+	size, err := next(files, stateFile, maxState)
 	if err != nil {
 		return damaged(err)
 	}

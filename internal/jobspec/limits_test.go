@@ -47,7 +47,7 @@ func TestLimits(t *testing.T) {
 	const work, deep, long, wild = "MiB of intermediate values", "64 levels", "1000 operators", "1e308"
 	const loop = `dynamic "x" {` + "\nfor_each = range(1000)\ncontent {\n"
 	tests := []struct{ name, text, want string }{
-		{"file size", repeat(" ", MaxFileSize+1), "File too large"},
+		{"file size", repeat(" ", maxFileSize+1), "File too large"},
 		{"blocks", repeat("a {\n", 1000), deep},
 		{"brackets", withValue(repeat("[", 1000)), deep},
 		{"mismatched brackets", withValue(repeat("[)", 1000)), deep},

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxFileSize is the most bytes that a job file or a file of variables may hold.
-const MaxFileSize = 1 << 20
+// maxFileSize is the most bytes that a job file or a file of variables may hold.
+const maxFileSize = 1 << 20
 
 const (
 	maxDepth      = 64   // of blocks, brackets, templates and values
@@ -26,8 +26,8 @@ const (
 
 // decodeText returns a file's text as UTF-8 with no byte order mark.
 func decodeText(name string, raw []byte) ([]byte, error) {
-	if len(raw) > MaxFileSize {
-		return nil, errorAt(hcl.Range{Filename: name}, "File too large", "The limit is %d MiB.", MaxFileSize>>20)
+	if len(raw) > maxFileSize {
+		return nil, errorAt(hcl.Range{Filename: name}, "File too large", "The limit is %d MiB.", maxFileSize>>20)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil {

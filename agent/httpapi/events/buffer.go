@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// DefaultSize is how many log entries a Buffer keeps unless told otherwise.
-	DefaultSize = 1024
+	// defaultSize is how many log entries a Buffer keeps unless told otherwise.
+	defaultSize = 1024
 	maxRows     = 50_000
 )
 
@@ -37,8 +37,8 @@ type Buffer struct {
 	changed  chan struct{} // nil while no one waits
 }
 
-// NewBuffer returns a Buffer of size log entries, or with 0 of DefaultSize.
-func NewBuffer(size int) *Buffer { return &Buffer{size: cmp.Or(size, DefaultSize)} }
+// NewBuffer returns a Buffer of size log entries, or with 0 of defaultSize.
+func NewBuffer(size int) *Buffer { return &Buffer{size: cmp.Or(size, defaultSize)} }
 
 // Publish takes the next commit. It is the server's OnCommit.
 func (b *Buffer) Publish(commit state.Commit) {

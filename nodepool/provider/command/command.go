@@ -18,8 +18,7 @@ import (
 )
 
 const (
-	// Version is that of the protocol.
-	Version = 1
+	protocolVersion = 1
 
 	maxResources = 256
 	maxName      = 1024
@@ -132,7 +131,7 @@ func (p *Provider) Delete(ctx context.Context, m provider.Machine, owned provide
 func (p *Provider) call(ctx context.Context, r request) ([]resource, error) {
 	ctx, cancel := program.WithTimeout(ctx, p.Timeout)
 	defer cancel()
-	if r.Version = Version; r.Options == nil {
+	if r.Version = protocolVersion; r.Options == nil {
 		r.Options = map[string]string{}
 	}
 	input, err := json.Marshal(r)
@@ -153,8 +152,8 @@ func (p *Provider) call(ctx context.Context, r request) ([]resource, error) {
 		err = failure
 	case err != nil:
 		err = fmt.Errorf("the response is not one JSON object of the protocol (log to stderr): %w", err)
-	case answer.Version != Version:
-		err = fmt.Errorf(`the response must have "version": %d`, Version)
+	case answer.Version != protocolVersion:
+		err = fmt.Errorf(`the response must have "version": %d`, protocolVersion)
 	default:
 		return answer.Resources, nil
 	}

@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	// MaxOutput is the most that a program may write to each of stdout and stderr.
-	MaxOutput = 1 << 20
+	// maxOutput is the most that a program may write to each of stdout and stderr.
+	maxOutput = 1 << 20
 
 	maxQuote = 600
 	// pipeDelay is how long to read on once a program has exited, if a child of it holds its output open.
 	pipeDelay = time.Second
 )
 
-var errTooMuch = fmt.Errorf("it wrote more than %d MiB", MaxOutput>>20)
+var errTooMuch = fmt.Errorf("it wrote more than %d MiB", maxOutput>>20)
 
 // WithTimeout is context.WithTimeout, with a cause that names the limit.
 func WithTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
@@ -97,7 +97,7 @@ type output struct {
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	if o.text.Len()+len(p) > MaxOutput {
+	if o.text.Len()+len(p) > maxOutput {
 		o.full = true
 		o.stop(errTooMuch)
 		return 0, errTooMuch
