@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/wire/rest"
 )
 
 const (
@@ -162,7 +164,7 @@ func (f *follower) look() (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	sum := total(summary)
+	sum := rest.Total(summary)
 	p, known, err := f.survey(job, sum)
 	if err != nil {
 		return false, err

@@ -158,16 +158,3 @@ func copies(job *api.Job) (n int) {
 	}
 	return n
 }
-
-// total adds up a summary's groups.
-func total(summary *api.JobSummary) (sum api.TaskGroupSummary) {
-	for _, group := range summary.Summary {
-		sum.Queued += group.Queued
-		sum.Starting += group.Starting
-		sum.Running += group.Running
-		sum.Complete += group.Complete
-		sum.Failed += group.Failed
-		sum.Lost += group.Lost
-	}
-	return sum
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"drover/command/printer"
+	"drover/internal/wire/rest"
 )
 
 func jobStatus() *cli.Command {
@@ -181,7 +182,7 @@ func (r jobReport) waiting() *api.Evaluation {
 	if blocked >= 0 && failed(r.Evaluations[blocked]) {
 		return r.Evaluations[blocked]
 	}
-	if newest := slices.IndexFunc(r.Evaluations, failed); newest >= 0 && (blocked >= 0 || total(r.Summary).Queued > 0) {
+	if newest := slices.IndexFunc(r.Evaluations, failed); newest >= 0 && (blocked >= 0 || rest.Total(r.Summary).Queued > 0) {
 		return r.Evaluations[newest]
 	}
 	return nil

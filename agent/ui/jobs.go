@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
+
+	"drover/internal/wire/rest"
 )
 
 func jobPages() []page {
@@ -98,15 +100,7 @@ func (j jobRow) State() string { return j.Counts().state(j.Status, j.Stop) }
 // counts is allocations by status.
 type counts api.TaskGroupSummary
 
-func total(summary *api.JobSummary) (c counts) {
-	for _, g := range summary.Summary {
-		c = counts{
-			Queued: c.Queued + g.Queued, Starting: c.Starting + g.Starting, Running: c.Running + g.Running, Unknown: c.Unknown + g.Unknown,
-			Complete: c.Complete + g.Complete, Failed: c.Failed + g.Failed, Lost: c.Lost + g.Lost,
-		}
-	}
-	return c
-}
+func total(summary *api.JobSummary) counts { return counts(rest.Total(summary)) }
 
 func (c counts) placed() int { return c.Starting + c.Running + c.Unknown }
 

@@ -79,31 +79,21 @@ func (c Config) environment(scratch string) []string {
 
 type account struct{ UID, GID int }
 
-// lookUp takes a name of the host's, UID or UID:GID.
+// lookUp takes a name of the host's, or a UID. One that has no account is its own group.
 func lookUp(name string) (*account, error) {
-	uid, gid, paired := strings.Cut(name, ":")
-	found, err := user.Lookup(uid)
+	found, err := user.Lookup(name)
 	if err != nil {
-		found, err = user.LookupId(uid)
+		found, err = user.LookupId(name)
 	}
-	if err == nil {
-		uid = found.Uid
+	if err != nil {
+		found = &user.User{Uid: name, Gid: name}
 	}
-	if !paired && err == nil {
-		gid = found.Gid
-	} else if !paired {
-		gid = uid
-	} else if group, err := user.LookupGroup(gid); err == nil {
-		gid = group.Gid
-	}
-	var a account
-	var uidErr, gidErr error
-	a.UID, uidErr = strconv.Atoi(uid)
-	a.GID, gidErr = strconv.Atoi(gid)
+	uid, uidErr := strconv.Atoi(found.Uid)
+	gid, gidErr := strconv.Atoi(found.Gid)
 	if uidErr != nil || gidErr != nil {
 		return nil, fmt.Errorf("the node has no user %q", name)
 	}
-	return &a, nil
+	return &account{uid, gid}, nil
 }
 
 func unprivileged() *account {

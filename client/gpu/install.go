@@ -4,10 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"time"
 
 	"github.com/moby/sys/atomicwriter"
@@ -36,19 +32,13 @@ type installation struct {
 }
 
 func (in *installation) load(boot string) error {
-	data, err := os.ReadFile(in.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+	saved, err := readStored[installation](in.path, installVersion)
+	if saved == nil {
+		return err
 	}
-	saved := installation{path: in.path}
-	switch err = cmp.Or(err, json.Unmarshal(data, &saved)); {
-	case err != nil:
-		return fmt.Errorf("%s: %w", in.path, err)
-	case saved.Version != installVersion:
-		return fmt.Errorf("%s has version %d, and this agent reads %d", in.path, saved.Version, installVersion)
-	}
+	in.Version, in.Boot, in.GPUDriver = saved.Version, saved.Boot, saved.GPUDriver
 	// These hold only if the first scan finds no driver.
-	switch *in = saved; {
+	switch {
 	case in.Boot != boot && (in.State == model.GPUDriverInstalling || in.State == model.GPUDriverNeedsReboot):
 		in.fail("NVML does not answer after a reboot")
 	case in.State == model.GPUDriverInstalling:

@@ -15,7 +15,7 @@ import (
 const memoryVersion = 1
 
 // memory carries the cards from one agent to the next. It holds for one boot, since
-// a boot resets them and may renumber their device files; so it needs no fsync.
+// a boot resets them and may renumber their device files.
 type memory struct {
 	path  string // "": nothing is kept
 	boot  string
@@ -29,20 +29,28 @@ type memoryFile struct {
 }
 
 func (m *memory) load() ([]card, error) {
-	data, err := os.ReadFile(m.path)
+	file, err := readStored[memoryFile](m.path, memoryVersion)
+	if file == nil || file.Boot != m.boot {
+		return nil, err
+	}
+	return file.Cards, nil
+}
+
+// readStored reads a JSON file that must have the given Version. It returns nil if there is none.
+func readStored[T any](path string, version int) (*T, error) {
+	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var file memoryFile
-	switch err = cmp.Or(err, json.Unmarshal(data, &file)); {
+	var head struct{ Version int }
+	var file T
+	switch err = cmp.Or(err, json.Unmarshal(data, &head), json.Unmarshal(data, &file)); {
 	case err != nil:
-		return nil, fmt.Errorf("%s: %w", m.path, err)
-	case file.Version != memoryVersion:
-		return nil, fmt.Errorf("%s has version %d, and this agent reads %d", m.path, file.Version, memoryVersion)
-	case file.Boot != m.boot:
-		return nil, nil
+		return nil, fmt.Errorf("%s: %w", path, err)
+	case head.Version != version:
+		return nil, fmt.Errorf("%s has version %d, and this agent reads %d", path, head.Version, version)
 	}
-	return file.Cards, nil
+	return &file, nil
 }
 
 func (m *memory) save(cards []card) error {

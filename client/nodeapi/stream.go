@@ -14,6 +14,7 @@ import (
 	"drover/client/allocdir"
 	"drover/client/runner"
 	"drover/internal/model"
+	"drover/internal/pause"
 	"drover/internal/refusal"
 )
 
@@ -87,12 +88,8 @@ func (s *stream) pause(ctx context.Context) error {
 	if err := http.NewResponseController(s.w).Flush(); err != nil {
 		return err
 	}
-	select {
-	case <-time.After(pollInterval):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	pause.For(ctx, pollInterval)
+	return ctx.Err()
 }
 
 // streamFile follows one file until it is deleted or replaced.
