@@ -7,8 +7,6 @@ package gpu
 
 import (
 	"time"
-
-	"drover/internal/model"
 )
 
 // Config is what the operator decides. Whatever is left zero has a default.
@@ -58,29 +56,4 @@ type library interface {
 	// awaitXID waits up to timeout for an XID error, and returns 0 if there is none.
 	awaitXID(timeout time.Duration) (card string, xid uint64)
 	close()
-}
-
-// Report is what a node says of its GPUs.
-type Report struct {
-	GPUs []model.GPU
-	// Problem is why cards of the machine are not among them, or are not being watched.
-	Problem string
-	Driver  *model.GPUDriver
-}
-
-// Describe records the report in info, whose maps it replaces rather than changes.
-func (r Report) Describe(info *model.NodeInfo) { info.SetGPUs(r.GPUs, r.Driver, r.Problem) }
-
-// offer is a unit with its card.
-type offer struct {
-	*unit
-	card *card
-}
-
-// link scores the path to another. MIG slices cannot reach each other, or other cards.
-func (o offer) link(to offer) int {
-	if o.MIG != nil || to.MIG != nil {
-		return 0
-	}
-	return o.card.Links[to.card.UUID]
 }

@@ -1,4 +1,5 @@
-// Package view shows stored rows in the shapes of Nomad's HTTP API.
+// Package view shows stored rows in the shapes of Nomad's HTTP API, and turns a
+// node pool that is written in that shape back into a row.
 package view
 
 import (
