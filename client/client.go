@@ -24,6 +24,7 @@ import (
 	"drover/client/taskenv"
 	"drover/drivers"
 	"drover/internal/model"
+	"drover/internal/wire"
 )
 
 // RefusedError is what Run returns when the node cannot join as it is set up:
@@ -75,6 +76,9 @@ func (c *Client) assemble(saved localstate.Contents) error {
 	c.survey()(&info)
 	c.gpus.Report(nil).Describe(&info)
 	c.self = newSelf(info, c.config.Meta, saved.Meta)
+	if err := wire.CheckInfo(c.self.facts().NodeInfo); err != nil {
+		return err
+	}
 	c.sampler = &hoststats.Sampler{AllocDir: c.config.AllocDir, MHzPerCore: float64(info.Total.CPU) / float64(info.Cores)}
 	c.link, err = link.New(link.Config{
 		Dir: c.config.StateDir, Servers: c.config.Servers, Pool: c.config.Pool,

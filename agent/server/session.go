@@ -21,7 +21,7 @@ import (
 
 // These bound a node's description, which every server keeps in memory and the scheduler searches.
 const (
-	maxNodeInfo   = 256 << 10
+	maxNodeInfo   = wire.MaxHello
 	maxPortRanges = 256
 )
 
