@@ -52,7 +52,7 @@ func (c *cluster) file(name, text string) string {
 func (c *cluster) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "NOMAD_") || strings.HasPrefix(v, "DROVER_") })
-	cmd.Env = append(cmd.Env, "DROVER_ADDR="+c.url, "DROVER_TOKEN="+c.token, "DOCKER_HOST=unix://"+c.dir+"/no-docker.sock")
+	cmd.Env = append(cmd.Env, "DROVER_ADDR="+c.url, "DROVER_TOKEN="+c.token, "DOCKER_HOST=unix://"+c.dir+"/no-docker.sock", "GORACE=atexit_sleep_ms=0")
 	return cmd
 }
 
@@ -86,6 +86,9 @@ func (c *cluster) background(ready string, args ...string) {
 	c.t.Cleanup(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have exited
 		_ = cmd.Wait()
+		if _, report, raced := strings.Cut(output(), "WARNING: DATA RACE"); raced {
+			c.t.Errorf("drover %s has a data race:%.8000s", args[0], report)
+		}
 		if out := output(); c.t.Failed() {
 			c.t.Logf("output of drover %s:\n%s", args[0], out[max(0, len(out)-2000):])
 		}

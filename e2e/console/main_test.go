@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"drover/internal/fuzztest"
 )
 
 // patience bounds every wait. It is far above what anything takes, so that a busy machine fails no test.
@@ -46,7 +48,7 @@ func run(m *testing.M) (int, error) {
 	}
 	defer os.RemoveAll(scratch)
 	binary = filepath.Join(scratch, "drover")
-	if out, err := exec.Command("go", "build", "-o", binary, "drover").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", fmt.Sprint("-race=", fuzztest.UnderRace), "-o", binary, "drover").CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("building drover: %w\n%s", err, out)
 	}
 	return m.Run(), nil
