@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"archive/tar"
 	"bufio"
+	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"regexp"
@@ -52,6 +56,36 @@ type put struct {
 	body any
 }
 
+// refuses demands that a write, or with no body a read, is refused cheaply and with an answer that matches want.
+func (a *agent) refuses(limit string, p put, want string) {
+	a.t.Helper()
+	method, began := http.MethodPut, a.cpuSeconds()
+	if p.body == nil {
+		method = http.MethodGet
+	}
+	_, err := a.call(method, p.path, p.body, nil)
+	if a.hasExited() {
+		a.t.Fatalf("%s: the agent died", limit)
+	}
+	answer := fmt.Sprint(err)
+	if r, ok := errors.AsType[*refused](err); ok {
+		answer = fmt.Sprintf("%d %s", r.status, r.body)
+	}
+	spent := a.cpuSeconds() - began
+	a.t.Logf("%s: refused in %.2f s of processor time", limit, spent)
+	if !regexp.MustCompile("(?s)^"+want).MatchString(answer) || spent > cpuCap {
+		a.t.Errorf("%s: want /%s/, and got %.600s", limit, want, answer)
+	}
+}
+
+func (a *agent) accepts(p put) {
+	a.t.Helper()
+	_, err := a.call(http.MethodPut, p.path, p.body, nil)
+	check(a.t, err)
+}
+
+func x(n int) string { return strings.Repeat("x", n) }
+
 func parsing(text string) put { return put{"/v1/jobs/parse", api.JobsParseRequest{JobHCL: text}} }
 
 func valued(expression string) put {
@@ -76,7 +110,6 @@ func numbered[T any](n int, item T, name func(*T, string)) (all []*T) {
 func TestLimitsAreRefusedCheaply(t *testing.T) {
 	t.Parallel()
 	a := startCapped(t, "")
-	x := func(n int) string { return strings.Repeat("x", n) }
 	nested := func(open, close string, n int) string { return strings.Repeat(open, n) + strings.Repeat(close, n) }
 	dynamic := func(label, inner string) string {
 		return fmt.Sprintf("dynamic %q {\nfor_each = range(1000)\nlabels = [\"n${%[1]s.value}\"]\ncontent {\n%s\n}\n}", label, inner)
@@ -99,6 +132,9 @@ func TestLimitsAreRefusedCheaply(t *testing.T) {
 	}
 	parent := sleeperJob("parent", 1)
 	parent.Type, parent.ParameterizedJob = new("batch"), &api.ParameterizedJobConfig{MetaOptional: []string{"k"}}
+	parent.Datacenters = named(256)
+	parent.TaskGroups[0].Tasks = numbered(100, *parent.TaskGroups[0].Tasks[0], func(t T, name string) { t.Name = name })
+	parent.TaskGroups[0].EphemeralDisk = &api.EphemeralDisk{SizeMB: new(100_000)}
 	poll(t, func() error {
 		_, err := a.call(http.MethodPut, "/v1/jobs", api.JobRegisterRequest{Job: parent}, nil)
 		return err
@@ -114,26 +150,33 @@ func TestLimitsAreRefusedCheaply(t *testing.T) {
 		{"headers", put{path: "/v1/jobs?prefix=" + x(80<<10)}, `431 `},
 		{"filter", put{path: "/v1/jobs?filter=" + x(5<<10)}, `400 .*filter`},
 		{"filter's nesting", put{path: "/v1/jobs?filter=" + strings.Repeat("(", 1000) + "ID==a" + strings.Repeat(")", 1000)}, `400 .*filter`},
+		{"filter's look-ups", put{path: "/v1/jobs?filter=" + url.QueryEscape(strings.Repeat("any Datacenters as d { ", 4)+`ID == ""`+strings.Repeat(" }", 4))}, `400 .*100000`},
 		{"topics", put{path: "/v1/event/stream?" + strings.Repeat("topic=Job&", 257)}, `400 .*256`},
 		{"join token's life", put{"/v1/node/join-tokens", rest.JoinTokenRequest{Pool: "default", TTL: 366 * 24 * time.Hour}}, `400 .*8760h`},
 		{"join token's uses", put{"/v1/node/join-tokens", rest.JoinTokenRequest{Pool: "default", Uses: 1_000_001}}, `400 .*1000000`},
 		{"pool's meta", put{"/v1/node/pools", api.NodePool{Name: "p", Meta: map[string]string{"k": x(17 << 10)}}}, `400 .*(16 KiB|16384)`},
 
 		{"job file", parsing("#" + x(1<<20)), `400 .*(1 MiB|1048576)`},
+		{"file of variables", put{"/v1/jobs/parse", api.JobsParseRequest{JobHCL: `job "j" {}`, Variables: "#" + x(1<<20)}}, `400 .*(1 MiB|1048576)`},
+		{"nesting of templates", valued(nested(`"${`, `}"`, 200_000)), `400 .*64`},
+		{"objects of JSON", parsing(`{"job":{"j":{"group":[{}` + strings.Repeat(",{}", 300_000) + "]}}}"), `400 .*50,?000`},
 		{"nesting of brackets", valued(nested("[", "]", 400_000)), `400 .*64`},
 		{"nesting of blocks", parsing(nested("a {\n", "}\n", 100_000)), `400 .*64`},
 		{"nesting of JSON", parsing(`{"job":` + nested("[", "]", 400_000) + "}"), `400 .*64`},
 		{"operators", valued("1" + strings.Repeat("+1", 200_000)), `400 .*1,?000`},
 		{"names", valued(x(257)), `400 .*256`},
 		{"numbers", valued("1e999999999"), `400 .*1e308`},
+		{"small numbers", valued("1e-999999"), `400 .*1e-308`},
 		{"range", valued("range(1e9)"), `400 .*1,?024`},
 		{"dynamic blocks", parsing("job \"j\" {\n" + dynamic("group", dynamic("task", "")) + "\n}"), `400 .*(50,?000|work)`},
 		{"work of loops", valued("[for a in range(1000) : [for b in range(1000) : [for c in range(1000) : 1]]]"), `400 .*(work|10s)`}, // on a busy machine the clock runs out first
+		{"work under try", valued(`try(format("%999999999d", 1), "")`), `400 .*work`},
+		{"work of bcrypt", valued(`bcrypt("a", 31)`), `400 .*work`},
 		{"work of functions", valued(`format("%999999999d", 1)`), `400 .*work`},
 
 		{"job", submitting(func(j J, _ G, _ T) { j.SetMeta("k", x(2<<20)) }), `400 .*(1 MiB|1048576)`},
 		{"count", submitting(func(_ J, g G, _ T) { g.Count = new(1 << 40) }), `400 .*50,?000`},
-		{"groups", submitting(func(j J, g G, _ T) { j.TaskGroups = numbered(1001, *g, func(g G, name string) { g.Name = &name }) }), `400 .*(1,?000|1 MiB)`},
+		{"groups", submitting(func(j J, g G, _ T) { j.TaskGroups = numbered(1001, *g, func(g G, name string) { g.Name = &name }) }), `400 .*1,?000`},
 		{"tasks", submitting(func(_ J, g G, t T) { g.Tasks = numbered(257, *t, func(t T, name string) { t.Name = name }) }), `400 .*256`},
 		{"rules", submitting(func(j J, _ G, _ T) {
 			j.Constraints = numbered(4097, *api.NewConstraint("${meta.k}", "=", ""), func(c *api.Constraint, name string) { c.RTarget = name })
@@ -149,6 +192,12 @@ func TestLimitsAreRefusedCheaply(t *testing.T) {
 			j.Constrain(api.NewConstraint("${meta.k}", "regexp", strings.Repeat("a{1000}", 1000)))
 		}), `400 .*1,?000`},
 		{"job ID", submitting(func(j J, _ G, _ T) { j.ID = new(x(256)) }), `400 .*255`},
+		{"job's name", submitting(func(j J, _ G, _ T) { j.Name = new(x(256)) }), `400 .*255`},
+		{"group's name", submitting(func(_ J, g G, _ T) { g.Name = new(x(256)) }), `400 .*255`},
+		{"port's label", submitting(func(_ J, g G, _ T) { g.Networks = []*api.NetworkResource{{DynamicPorts: []api.Port{{Label: x(256)}}}} }), `400 .*255`},
+		{"problems", submitting(func(_ J, g G, t T) {
+			g.Tasks = numbered(150, *t, func(t T, name string) { t.Name, t.Driver = name, name })
+		}), `400 .*and 5\d more`},
 		{"task's name", submitting(func(_ J, _ G, t T) { t.Name = x(201) }), `400 .*200`},
 		{"datacenters", submitting(func(j J, _ G, _ T) { j.Datacenters = named(257) }), `400 .*256`},
 		{"ports", submitting(func(_ J, g G, _ T) {
@@ -158,6 +207,9 @@ func TestLimitsAreRefusedCheaply(t *testing.T) {
 			}
 		}), `400 .*256 ports`},
 		{"checks", submitting(func(_ J, g G, _ T) { g.Services = []*api.Service{{Name: "s", Checks: make([]api.ServiceCheck, 65)}} }), `400 .*check.*64`},
+		{"check's interval", submitting(func(_ J, g G, _ T) {
+			g.Services = []*api.Service{{Name: "s", Checks: []api.ServiceCheck{{Type: "tcp", Interval: time.Millisecond, Timeout: time.Millisecond}}}}
+		}), `400 .*(interval.*1s.*timeout.*1s|interval.*timeout.*1s)`},
 		{"volumes", submitting(func(_ J, g G, _ T) {
 			g.Volumes = map[string]*api.VolumeRequest{}
 			for _, name := range named(257) {
@@ -173,6 +225,9 @@ func TestLimitsAreRefusedCheaply(t *testing.T) {
 		{"device's count", submitting(func(_ J, _ G, t T) {
 			t.Resources.Devices = []*api.RequestedDevice{{Name: "gpu", Count: new(uint64(1025))}}
 		}), `400 .*1,?024`},
+		{"cpu", submitting(func(_ J, _ G, t T) { t.Resources.CPU = new(1 << 40) }), `400 .*1000000000`},
+		{"disk", submitting(func(_ J, g G, _ T) { g.EphemeralDisk = &api.EphemeralDisk{SizeMB: new(1 << 40)} }), `400 .*1000000000`},
+		{"logs", submitting(func(_ J, g G, _ T) { g.EphemeralDisk = &api.EphemeralDisk{SizeMB: new(10)} }), `400 .*log`},
 		{"memory", submitting(func(_ J, _ G, t T) { t.Resources.MemoryMB = new(1 << 40) }), `400 .*1000000000`},
 		{"reschedule attempts", submitting(func(_ J, g G, _ T) {
 			g.ReschedulePolicy = &api.ReschedulePolicy{Attempts: new(10_001), Unlimited: new(false), Interval: new(time.Hour)}
@@ -185,6 +240,7 @@ func TestLimitsAreRefusedCheaply(t *testing.T) {
 		}), `400 .*256`},
 		{"dispatch's payload", put{"/v1/job/parent/dispatch", api.JobDispatchRequest{Payload: make([]byte, 17<<10)}}, `400 .*16384`},
 		{"dispatch's meta", put{"/v1/job/parent/dispatch", api.JobDispatchRequest{Meta: map[string]string{"k": x(65 << 10)}}}, `400 .*64 KiB`},
+		{"dispatch's meta over all tasks", put{"/v1/job/parent/dispatch", api.JobDispatchRequest{Meta: map[string]string{"k": x(60 << 10)}}}, `400 .*4 MiB`},
 		{"tag", put{"/v1/job/parent/versions/" + x(129) + "/tag", api.TagVersionRequest{}}, `400 .*128`},
 		{"tag's description", put{"/v1/job/parent/versions/v/tag", api.TagVersionRequest{Description: x(1025)}}, `400 .*1024`},
 		{"scaling event", put{"/v1/job/parent/scale", api.ScalingRequest{Target: map[string]string{"Group": "g"}, Message: x(9 << 10)}}, `400 .*8 KiB`},
@@ -201,23 +257,88 @@ func TestLimitsAreRefusedCheaply(t *testing.T) {
 		{"namespace's depth", put{"/v1/namespace?parents=true", api.Namespace{Name: "a" + strings.Repeat("/a", 8)}}, `400 .*8`},
 		{"namespace's meta", put{"/v1/namespace", api.Namespace{Name: "a", Meta: map[string]string{"k": x(17 << 10)}}}, `400 .*(16 KiB|16384)`},
 	} {
-		method, began := http.MethodPut, a.cpuSeconds()
-		if test.put.body == nil {
-			method = http.MethodGet
+		a.refuses(test.limit, test.put, test.want)
+	}
+
+	var snapshot bytes.Buffer
+	zipped := gzip.NewWriter(&snapshot)
+	files, meta := tar.NewWriter(zipped), `{"Format": 1}`
+	check(t, files.WriteHeader(&tar.Header{Name: "drover.json", Size: int64(len(meta))}))
+	_, err := io.WriteString(files, meta)
+	check(t, errors.Join(err, files.WriteHeader(&tar.Header{Name: "state.bin", Size: 16<<30 + 1}), zipped.Close()))
+	shows(t, a.exits(1, "operator", "snapshot", "restore", writeFile(t, a.dir, "snapshot", snapshot.String())), "limit of 17179869184")
+
+	deep := writeFile(t, a.dir, "deep.hcl", nested("a {", "}", 200_000))
+	for _, command := range [][]string{{"namespace", "apply", deep}, {"node", "pool", "apply", deep}} {
+		shows(t, spawn(t, "drover", a.command(slices.Concat(a.wrap, []string{binary}, command)...)).exitsWith(1), `deep.hcl.*32`)
+	}
+}
+
+func TestLimitsOnWhatAJobKeeps(t *testing.T) {
+	t.Parallel()
+	a := startCapped(t, "")
+	j := sleeperJob("j", 0)
+	j.TaskGroups = numbered(11, *j.TaskGroups[0], func(g *api.TaskGroup, name string) { g.Name = &name })
+	for version := range uint64(65) {
+		j.SetMeta("version", fmt.Sprint(version))
+		a.accepts(put{"/v1/jobs", api.JobRegisterRequest{Job: j}})
+		if tag := (put{fmt.Sprint("/v1/job/j/versions/v", version, "/tag"), api.TagVersionRequest{Version: version}}); version < 64 {
+			a.accepts(tag)
+		} else {
+			a.refuses("tags", tag, `409 .*64 tags`)
 		}
-		_, err := a.call(method, test.put.path, test.put.body, nil)
-		if a.hasExited() {
-			t.Fatalf("%s: the agent died", test.limit)
+	}
+
+	for i, g := range j.TaskGroups {
+		for range 21 {
+			a.accepts(put{"/v1/job/j/scale", api.ScalingRequest{Target: map[string]string{"Group": *g.Name}, Message: x(8 << 10)}})
 		}
-		answer := fmt.Sprint(err)
-		if r, ok := errors.AsType[*refused](err); ok {
-			answer = fmt.Sprintf("%d %.500s", r.status, r.body)
+		kept := 0
+		for _, status := range get[api.JobScaleStatusResponse](a, "/v1/job/j/scale").TaskGroups {
+			kept += len(status.Events)
 		}
-		spent := a.cpuSeconds() - began
-		t.Logf("%s: refused in %.2f s of processor time", test.limit, spent)
-		if !regexp.MustCompile("(?s)^"+test.want).MatchString(answer) || spent > cpuCap {
-			t.Errorf("%s: want /%s/, and got %.600s", test.limit, test.want, answer)
+		if want := min(20*(i+1), 200); kept != want {
+			t.Errorf("%d scaling events are kept of %d groups, want %d", kept, i+1, want)
 		}
+	}
+
+	var answer api.JobRegisterResponse
+	_, err := a.call(http.MethodPut, "/v1/jobs", api.JobRegisterRequest{Job: sleeperJob("large", 0), Submission: &api.JobSubmission{Source: x(7 << 20)}}, &answer)
+	shows(t, fmt.Sprint(answer.Warnings, err), "not kept: .* 1 MiB")
+	a.refuses("a file that was not kept", put{path: "/v1/job/large/submission?version=0"}, `404 `)
+}
+
+func TestCapsOfATenant(t *testing.T) {
+	t.Parallel()
+	a := startCapped(t, "")
+	a.cli("namespace", "apply", a.namespaceFile("eng", withRawExec+
+		"caps { namespaces = 2, jobs = 2, waiting_allocations = 50001, acl_objects = 1, variable_bytes = 1000 }"))
+	const below = "?namespace=eng/ml" // a cap covers the whole subtree
+	namespace := func(name string) put { return put{"/v1/namespace", api.Namespace{Name: name}} }
+	job := func(id string, count int) put {
+		return put{"/v1/jobs" + below, api.JobRegisterRequest{Job: sleeperJob(id, count)}}
+	}
+	policy := func(name string) put {
+		return put{"/v1/acl/policy/" + name, api.ACLPolicy{Name: name, Rules: `namespace "eng/ml" { policy = "read" }`}}
+	}
+	variable := func(path string) put {
+		return put{"/v1/var/" + path + below, api.Variable{Items: api.VariableItems{"k": x(600)}}}
+	}
+	for _, test := range []struct {
+		cap          string
+		within, past put
+	}{
+		{"2 namespaces", namespace("eng/ml"), namespace("eng/web")},
+		{"50001 waiting_allocations", job("a", 50_000), job("b", 50_000)},
+		{"2 jobs", job("b", 0), job("c", 0)},
+		{"1 acl_objects", policy("eng/ml/a"), policy("eng/b")},
+		{"1000 variable_bytes", variable("a"), variable("b")},
+	} {
+		a.accepts(test.within)
+		await(a, "/v1/namespace/eng", func(ns rest.Namespace) bool { // allocations wait once the scheduler has seen them
+			return ns.Effective.Holds.Jobs == 0 || ns.Effective.Holds.WaitingAllocations > 0
+		})
+		a.refuses(test.cap, test.past, `409 .*cap of `+test.cap)
 	}
 }
 

@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 )
 
 func TestGreedyTasksLeaveAnotherItsRequests(t *testing.T) {
@@ -44,4 +46,24 @@ func TestGreedyTasksLeaveAnotherItsRequests(t *testing.T) {
 	if status := ask(socket{api, make(chan struct{}, ownRequests)}, "/"); status != http.StatusOK {
 		t.Errorf("the modest task got %d", status)
 	}
+}
+
+func TestEachUseKeepsToItsShareOfStreams(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var streams atomic.Int32
+		api := New(func(context.Context) (net.Conn, error) {
+			streams.Add(1)
+			<-t.Context().Done()
+			return nil, net.ErrClosed
+		}, slog.New(slog.DiscardHandler))
+		for use, via := range map[string]http.RoundTripper{"templates": api.Transport, "sockets": api.proxy.Transport} {
+			for range 600 {
+				go via.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)) //nolint:errcheck,bodyclose // none is answered
+			}
+			synctest.Wait()
+			if n := streams.Swap(0); n != 512 {
+				t.Errorf("%s took %d streams", use, n)
+			}
+		}
+	})
 }
