@@ -13,10 +13,12 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"drover/internal/fuzztest"
 )
 
 // patience bounds every wait. It is far above what anything takes, so that a busy machine fails no test.
-const patience = 60 * time.Second
+var patience = fuzztest.Stretched(60 * time.Second)
 
 // Pieces of agent configuration.
 const (

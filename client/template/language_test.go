@@ -1,6 +1,7 @@
 package template
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -96,4 +97,16 @@ func TestNodesSupplyWhatServersAccept(t *testing.T) {
 	if got, want := len(own)+len(helpers()), len(templang.Provided()); got != want {
 		t.Errorf("%d functions are supplied, and %d accepted", got, want)
 	}
+}
+
+func TestARenderEndsWithItsTime(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	m := meter{ctx: ctx}
+	defer func() {
+		if recover() == nil || !strings.Contains(m.err.Error(), "more than 30s") {
+			t.Errorf("the error is %v", m.err)
+		}
+	}()
+	m.step()
 }

@@ -136,8 +136,13 @@ func TestFilesRenderedBeforeAStartAreNoChange(t *testing.T) {
 	f.told(Change{Signals: []string{"SIGHUP"}})
 }
 
+// It is not parallel, since it takes the share of the whole process.
 func TestWatchesPastTheirShareOfStreamsPoll(t *testing.T) {
-	t.Parallel()
+	t.Run("the task's", func(t *testing.T) { pollsWithout(t, 64, func(m *Manager) slots { return m.blocking }) })
+	t.Run("the node's", func(t *testing.T) { pollsWithout(t, 384, func(*Manager) slots { return nodeBlocking }) })
+}
+
+func pollsWithout(t *testing.T, size int, share func(*Manager) slots) {
 	f := newFixture(t, model.Template{Data: `{{ nomadVarExists "v" }}`, Destination: "v", Change: model.ChangeRestart})
 	f.task.API = roundTrip(func(r *http.Request) (*http.Response, error) {
 		if r.FormValue("index") != "0" {
@@ -148,9 +153,14 @@ func TestWatchesPastTheirShareOfStreamsPoll(t *testing.T) {
 	taken := make(chan struct{})
 	f.task.Token = func(context.Context) (string, error) { <-taken; return "identity", nil }
 	m := Start(Config{Wait: Wait{Min: 1}, BlockQueryWait: time.Millisecond}, f.task)
-	defer m.Close()
-	for m.blocking.take() {
+	if cap(share(m)) != size {
+		t.Fatalf("the share is %d", cap(share(m)))
 	}
+	for range size {
+		share(m) <- struct{}{} // an earlier test's query may still be ending
+		defer share(m).free()
+	}
+	defer m.Close()
 	close(taken)
 	f.wait(m)
 	f.setVar("v", "1")

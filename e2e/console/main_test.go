@@ -18,7 +18,7 @@ import (
 )
 
 // patience bounds every wait. It is far above what anything takes, so that a busy machine fails no test.
-const patience = 60 * time.Second
+var patience = fuzztest.Stretched(60 * time.Second)
 
 var (
 	screenshots = flag.String("screenshots", "", "write pictures of the pages to this `folder`")

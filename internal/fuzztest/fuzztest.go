@@ -7,6 +7,7 @@ import (
 	"runtime/metrics"
 	"slices"
 	"testing"
+	"time"
 )
 
 // UnderRace is whether the tests were built with the race detector.
@@ -14,6 +15,14 @@ var UnderRace = func() bool {
 	info, _ := debug.ReadBuildInfo()
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }()
+
+// Stretched returns a bound on a wait, made longer under the race detector, which slows programs down.
+func Stretched(wait time.Duration) time.Duration {
+	if UnderRace {
+		return 4 * wait
+	}
+	return wait
+}
 
 // Within fails t if more than so many MiB are allocated from now until it ends. Under the
 // race detector, which makes programs allocate more, it checks nothing.
