@@ -67,7 +67,7 @@ func TestLimitsOnANodesConnection(t *testing.T) {
 		check(t, err)
 		_, err = stream.Write([]byte{byte(wire.StreamAPI)})
 		check(t, err)
-		a.follows(stream, "/v1/event/stream")()
+		a.followEvents(stream)()
 	}
 	check(t, pack.WriteFrame(session, wire.NodeMessage{}))
 	check(t, pack.ReadFrame(session, &answer, pack.MaxFrame))
@@ -95,16 +95,16 @@ func (a *agent) dial(network, address string) net.Conn {
 	return conn
 }
 
-// follows sends a request, and returns what waits for the start of its answer.
-func (a *agent) follows(conn net.Conn, path string) (await func()) {
+// followEvents asks for the event stream, and returns what waits for the start of its answer.
+func (a *agent) followEvents(conn net.Conn) (await func()) {
 	a.t.Helper()
-	_, err := io.WriteString(conn, "GET "+path+" HTTP/1.1\r\nHost: a\r\nX-Nomad-Token: "+a.token+"\r\n\r\n")
+	_, err := io.WriteString(conn, "GET /v1/event/stream HTTP/1.1\r\nHost: a\r\nX-Nomad-Token: "+a.token+"\r\n\r\n")
 	check(a.t, err)
 	return func() {
 		a.t.Helper()
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // it stays open
 		if check(a.t, err); response.StatusCode != http.StatusOK {
-			a.t.Fatalf("%s: %s", path, response.Status)
+			a.t.Fatal(response.Status)
 		}
 	}
 }
@@ -126,12 +126,12 @@ func TestLimitsOnWhatAClientPassesOn(t *testing.T) {
 		{"unix", fmt.Sprintf("/proc/self/fd/%d/api.sock", secrets.Fd()), 32}, // its own path is too long
 	} {
 		first := a.dial(door.network, door.address)
-		a.follows(first, "/v1/event/stream")()
+		a.followEvents(first)()
 		for range door.most - 1 {
-			a.follows(a.dial(door.network, door.address), "/v1/event/stream")()
+			a.followEvents(a.dial(door.network, door.address))()
 		}
 		last := a.dial(door.network, door.address)
-		served := a.follows(last, "/v1/event/stream")
+		served := a.followEvents(last)
 		check(t, last.SetDeadline(time.Now().Add(200*time.Millisecond)))
 		if _, err := last.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Fatalf("request %d at %s did not wait: %v", door.most+1, door.address, err)

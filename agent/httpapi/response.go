@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -56,13 +57,15 @@ func (w *response) setIndex(index uint64) {
 // impatient drops a reader that stops reading, which would otherwise pin a snapshot for ever.
 type impatient struct{ w *response }
 
-func (i impatient) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(i.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // or there is just no timeout
-	n, err := i.w.Write(p)
-	if err != nil {
-		err = httperr.Errorf(statusAbandoned, "%w", err)
+func (i impatient) Write(p []byte) (written int, err error) {
+	for part := range slices.Chunk(p, 64<<10) { // or a slow reader of one long write would count as stopped
+		_ = http.NewResponseController(i.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // or there is just no timeout
+		n, err := i.w.Write(part)
+		if written += n; err != nil {
+			return written, httperr.Errorf(statusAbandoned, "%w", err)
+		}
 	}
-	return n, err
+	return written, nil
 }
 
 func (c *call) encoding() json.Options {

@@ -23,16 +23,20 @@ func (p pipes) Close() error { close(p); return nil }
 func (pipes) Addr() net.Addr { return &net.UnixAddr{} }
 
 func TestACallerThatStallsIsDropped(t *testing.T) {
+	const get = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
+	answer := func(c *call) error { return c.reply(strings.Repeat("x", 1<<20)) }
 	for _, test := range []struct {
 		request string
 		step    func(*call) error
+		reads   int // of 128 KiB, one every 20 s
 		after   time.Duration
 	}{
-		{"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n{", (*call).readBody, time.Minute},
-		{"GET / HTTP/1.1\r\nHost: a\r\n\r\n", func(c *call) error { return c.reply(strings.Repeat("x", 1<<20)) }, 30 * time.Second},
+		{"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n{", (*call).readBody, 0, time.Minute},
+		{get, answer, 0, 30 * time.Second},
+		{get, answer, 3, 90 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			ended, listener := make(chan error), make(pipes)
+			ended, listener := make(chan error, 1), make(pipes)
 			server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				ended <- test.step(&call{w: &response{ResponseWriter: w}, r: r, route: &route{}})
 			})}
@@ -42,6 +46,10 @@ func TestACallerThatStallsIsDropped(t *testing.T) {
 			listener <- theirs
 			began := time.Now()
 			_, _ = io.WriteString(ours, test.request) // the step tells
+			for range test.reads {
+				time.Sleep(20 * time.Second)
+				_, _ = io.CopyN(io.Discard, ours, 128<<10)
+			}
 			if err := <-ended; err == nil || time.Since(began) != test.after {
 				t.Errorf("%q ended after %v with %v", test.request, time.Since(began), err)
 			}

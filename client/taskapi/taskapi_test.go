@@ -58,7 +58,7 @@ func TestEachUseKeepsToItsShareOfStreams(t *testing.T) {
 		}, slog.New(slog.DiscardHandler))
 		for use, via := range map[string]http.RoundTripper{"templates": api.Transport, "sockets": api.proxy.Transport} {
 			for range 600 {
-				go via.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)) //nolint:errcheck,bodyclose // none is answered
+				go via.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)) //nolint:errcheck // none is answered
 			}
 			synctest.Wait()
 			if n := streams.Swap(0); n != 512 {
