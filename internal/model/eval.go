@@ -45,11 +45,11 @@ type Evaluation struct {
 	Trigger        Trigger
 
 	Status     EvalStatus
-	WaitUntil  Time // of a delayed reschedule
-	Previous   ID
-	Blocked    ID // the evaluation that waits with what this one could not place
-	Deployment ID // that of the job's version, if it has one
-	Shortfalls []Shortfall
+	WaitUntil  Time        `codec:",omitempty"` // of a delayed reschedule
+	Previous   ID          `codec:",omitempty"`
+	Blocked    ID          `codec:",omitempty"` // the evaluation that waits with what this one could not place
+	Deployment ID          `codec:",omitempty"` // that of the job's version, if it has one
+	Shortfalls []Shortfall `codec:",omitempty"`
 
 	CreateIndex uint64
 	ModifyIndex uint64

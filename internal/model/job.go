@@ -35,10 +35,10 @@ type Job struct {
 	Pool        PoolID
 	Datacenters []string // patterns, in which * matches any run of characters
 	Groups      []*Group
-	Stop        bool
+	Stop        bool `codec:",omitempty"`
 	// Confined means that delegated rights submitted it, so it may reach the host
 	// only where its namespace lets them.
-	Confined bool
+	Confined bool `codec:",omitempty"`
 	// Gang means that its allocations are placed together or not at all.
 	Gang bool `codec:",omitempty"`
 
@@ -49,15 +49,15 @@ type Job struct {
 
 	// Source is the job as submitted, with defaults, in the API's JSON. Equal
 	// sources are the same version. Nodes are not sent it.
-	Source []byte
+	Source []byte `codec:",omitempty"`
 
 	// The state store sets the rest.
 
 	// CreateIndex is shared by all versions, and tells a job from a purged one of its name.
-	CreateIndex uint64
-	ModifyIndex uint64
-	Version     uint64
-	SubmitTime  Time
+	CreateIndex uint64 `codec:",omitempty"`
+	ModifyIndex uint64 `codec:",omitempty"`
+	Version     uint64 `codec:",omitempty"`
+	SubmitTime  Time   `codec:",omitempty"`
 }
 
 // Group returns the named group, or nil.
@@ -80,7 +80,7 @@ type Group struct {
 
 	// Resources is the sum over the tasks, and the ephemeral disk.
 	Resources Resources
-	Ports     []Port
+	Ports     []Port   `codec:",omitempty"`
 	Network   Network  `codec:",omitempty"`
 	Volumes   []Volume `codec:",omitempty"` // by name
 	Disk      Disk     `codec:",omitempty"`
@@ -91,15 +91,15 @@ type Group struct {
 	Scaling       *Scaling      `codec:",omitempty"`
 
 	// These are the job's, the group's and its tasks' together.
-	Constraints []Constraint
-	Affinities  []Affinity
-	Spreads     []Spread
-	Distinct    []Distinct
+	Constraints []Constraint `codec:",omitempty"`
+	Affinities  []Affinity   `codec:",omitempty"`
+	Spreads     []Spread     `codec:",omitempty"`
+	Distinct    []Distinct   `codec:",omitempty"`
 
 	Reschedule Reschedule
 	Update     Rollout
 	Migrate    Rollout
-	Disconnect Disconnect
+	Disconnect Disconnect `codec:",omitempty"`
 
 	// Digest is equal in two versions of a group when a running allocation can
 	// go from one to the other without a restart. It covers Resources and Ports.

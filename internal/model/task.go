@@ -10,12 +10,12 @@ const RawExecDriver = "raw_exec"
 type Task struct {
 	Name    string
 	Driver  string
-	RawExec *RawExec // set when Driver is RawExecDriver
-	Exec    *Exec    `codec:",omitempty"`
-	Docker  *Docker  `codec:",omitempty"`
-	User    string
-	Env     map[string]string
-	Meta    map[string]string // the job's, then the group's, then its own
+	RawExec *RawExec          `codec:",omitempty"` // set when Driver is RawExecDriver
+	Exec    *Exec             `codec:",omitempty"`
+	Docker  *Docker           `codec:",omitempty"`
+	User    string            `codec:",omitempty"`
+	Env     map[string]string `codec:",omitempty"`
+	Meta    map[string]string `codec:",omitempty"` // the job's, then the group's, then its own
 
 	CPU         int64
 	MemoryMB    int64
@@ -37,7 +37,7 @@ type Task struct {
 	Actions     []Action   `codec:",omitempty"`
 
 	Restart     Restart
-	KillSignal  string // such as SIGTERM; empty: the driver's default
+	KillSignal  string `codec:",omitempty"` // such as SIGTERM; empty: the driver's default
 	KillTimeout time.Duration
 	Logs        Logs
 }
@@ -63,9 +63,9 @@ type Action struct {
 type RawExec struct {
 	Command       string
 	Args          []string
-	WorkDir       string   // absolute; empty: the task's folder
-	DeniedEnvvars []string // patterns, in which * matches any run of characters
-	OOMScoreAdj   int
+	WorkDir       string   `codec:",omitempty"` // absolute; empty: the task's folder
+	DeniedEnvvars []string `codec:",omitempty"` // patterns, in which * matches any run of characters
+	OOMScoreAdj   int      `codec:",omitempty"`
 }
 
 // Restart says how a client restarts a task that exited.

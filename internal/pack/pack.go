@@ -10,7 +10,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/hashicorp/go-msgpack/v2/codec"
+	"github.com/ugorji/go/codec"
 )
 
 var (
