@@ -78,10 +78,23 @@ func split(tree, at *seat) (before, after *seat) {
 func (c *class) insert(s *seat) {
 	s.fit = fitNode{fullness: s.fullness(model.Resources{}), free: s.free()}
 	before, after := split(c.root, s)
-	c.root = join(join(before, s.summed()), after)
+	c.root, c.first = join(join(before, s.summed()), after), nil
 }
 
-func (c *class) remove(s *seat) { c.root = join(split(c.root, s)) }
+func (c *class) remove(s *seat) { c.root, c.first = join(split(c.root, s)), nil }
+
+// next is firstFit in a class. A small job changes one class and asks all, so each remembers where its last search began.
+func (c *class) next(after *seat, ask model.Resources, accept func(*seat) bool) *seat {
+	if after == nil {
+		if c.first == nil || c.firstAsk != ask {
+			c.first, c.firstAsk = firstFit(c.root, nil, ask, func(*seat) bool { return true }), ask
+		}
+		if after = c.first; after == nil || accept(after) {
+			return after
+		}
+	}
+	return firstFit(c.root, after, ask, accept)
+}
 
 // firstFit returns the first seat past after, which may be nil, that has ask free
 // and that accept takes.

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"slices"
 
 	"drover/internal/model"
 	"drover/internal/state"
@@ -102,6 +103,7 @@ func (g *groupPass) place(f *fleet) {
 	s := &search{groupPass: g, f: f, c: g.claimant(f)}
 	s.rank = newRanking(s.c, g.standing)
 	g.effort -= len(s.rank.cells) * effortPerCell
+	g.placed = slices.Grow(g.placed, min(len(g.requests), g.room))
 	n := need{claimant: s.c}
 	pacedMissing, swapped := 0, false
 	full := false // there is no place for a request that brings neither room nor quota of its own

@@ -34,6 +34,7 @@ type ranking struct {
 	cells      []*cell
 	cellsByKey map[string]*cell
 	candidates map[*seat]*candidate
+	blanks     []candidate
 	shunned    map[*seat]bool // they have room, which the namespace may not take
 }
 
@@ -95,14 +96,13 @@ func newRanking(c *claimant, standing census) *ranking {
 // resident makes a seat that suits the group a candidate, whether or not it has room now.
 func (r *ranking) resident(s *seat, own int) {
 	if r.candidates[s] == nil && r.suits(s) {
-		r.candidates[s] = &candidate{seat: s, cell: r.cellFor(s.host), own: own, at: -1}
-		r.refresh(r.candidates[s])
+		r.refresh(r.admit(candidate{seat: s, cell: r.cellFor(s.host), own: own}))
 	}
 }
 
 // advance moves a class's frontier to its next seat with room. All of them are in the one cell.
 func (r *ranking) advance(c *class, after *seat, in *cell) {
-	next := firstFit(c.root, after, r.group.Resources, func(s *seat) bool {
+	next := c.next(after, r.group.Resources, func(s *seat) bool {
 		return r.candidates[s] == nil && firstUnmet(r.rules.nodeChecks, s.host) == "" && r.fits(s)
 	})
 	if next == nil {
@@ -111,9 +111,18 @@ func (r *ranking) advance(c *class, after *seat, in *cell) {
 	if in == nil {
 		in = r.cellFor(next.host)
 	}
-	frontier := &candidate{seat: next, cell: in, frontier: true, at: -1}
-	r.candidates[next] = frontier
-	r.rank(frontier)
+	r.rank(r.admit(candidate{seat: next, cell: in, frontier: true}))
+}
+
+// admit keeps a candidate that is in no heap yet. They are allocated in batches, since even a job of one has one for each class.
+func (r *ranking) admit(c candidate) *candidate {
+	if len(r.blanks) == 0 {
+		r.blanks = make([]candidate, len(r.rules.classes)+len(r.candidates)/4+1)
+	}
+	kept := &r.blanks[0]
+	*kept, r.blanks = c, r.blanks[1:]
+	kept.at, r.candidates[c.seat] = -1, kept
+	return kept
 }
 
 func (r *ranking) fits(s *seat) bool {

@@ -33,6 +33,9 @@ type class struct {
 	sample host
 	root   *seat
 	size   int
+
+	first    *seat // with firstAsk free; nil if that is not known
+	firstAsk model.Resources
 }
 
 func classKey(h host) string {

@@ -68,7 +68,17 @@ func (c *call) retrying(attempt func(giveUp time.Time) error) error {
 	}
 }
 
+// noWait has ended already.
+var noWait = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
 func (c *call) awaitLeader(giveUp time.Time) (addr string, self bool, err error) {
+	if addr, self, err = c.config.Server.AwaitLeader(noWait); err == nil {
+		return addr, self, nil // as nearly always, and with no timer
+	}
 	ctx, cancel := context.WithDeadline(c.ctx, giveUp)
 	defer cancel()
 	if addr, self, err = c.config.Server.AwaitLeader(ctx); err != nil {

@@ -41,6 +41,7 @@ type branch[T any] struct {
 	children map[model.NamespaceID]*branch[T] // 0 is its own values
 	turns    *btree.BTreeG[*branch[T]]
 	items    *btree.BTreeG[item[T]]
+	emptied  *branch[T] // the last child to go, which in a short queue is usually the next to come
 }
 
 func sooner[T any](a, b *branch[T]) bool {
@@ -84,7 +85,10 @@ func (b *branch[T]) child(id model.NamespaceID, weight int, arrival uint64) *bra
 	}
 	c := b.children[id]
 	if c == nil {
-		c = &branch[T]{id: id, spent: b.level, arrival: arrival}
+		if c = b.emptied; c == nil || c.id != id {
+			c = &branch[T]{id: id}
+		}
+		c.spent, c.level, c.served, c.arrival = b.level, 0, 0, arrival
 		b.children[id] = c
 		b.turns.Set(c)
 	}
@@ -134,6 +138,7 @@ func (b *branch[T]) pop(path []model.NamespaceID, open func(model.NamespaceID) b
 		b.turns.Set(from)
 	} else {
 		delete(b.children, from.id)
+		b.emptied = from
 	}
 	return next, true
 }

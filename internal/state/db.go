@@ -113,13 +113,14 @@ func (db *db) indexAlloc(row, was, now *model.Allocation) {
 	}
 }
 
-func (db *db) claim(node model.ID, c model.Claim) {
+func (db *db) claim(node model.ID, c model.Claim) *model.Usage {
 	usage := db.usage[node]
 	if usage == nil {
 		usage = new(model.Usage)
 		db.usage[node] = usage
 	}
 	usage.Add(c)
+	return usage
 }
 
 func (db *db) release(node model.ID, c model.Claim) {

@@ -21,14 +21,15 @@ type trial struct {
 
 type heldClaim struct {
 	node  model.ID
+	usage *model.Usage
 	claim model.Claim
 }
 
 // check says why the plan cannot be applied to the current version of its job.
-func (p *Plan) check(db *db, job *model.Job) error {
+func (p *Plan) check(db *db, job *model.Job) (err error) {
 	t := &trial{db: db, chain: db.Chain(db.Namespace(job.Namespace)), stopped: map[model.ID]bool{}}
 	t.quotas = t.chain.HasQuotas()
-	defer t.takeBack()
+	defer func() { t.takeBack(err == nil) }()
 
 	for i := range p.Edits {
 		if err := t.edit(&p.Edits[i]); err != nil {
@@ -57,9 +58,14 @@ func (p *Plan) check(db *db, job *model.Job) error {
 	return nil
 }
 
-func (t *trial) takeBack() {
+// takeBack leaves a node's emptied totals in place if the plan has passed, and is about to fill them.
+func (t *trial) takeBack(passed bool) {
 	for _, h := range t.claimed {
-		t.release(h.node, h.claim)
+		if passed {
+			h.usage.Remove(h.claim)
+		} else {
+			t.release(h.node, h.claim)
+		}
 	}
 	for _, undo := range slices.Backward(t.undo) {
 		undo()
@@ -122,6 +128,7 @@ func (t *trial) group(g *GroupPlan, job *model.Job) error {
 		return err
 	}
 	var node *model.Node
+	t.claimed = slices.Grow(t.claimed, len(g.Place))
 	group, pools := job.Group(g.Name), t.chain.NodePools()
 	for i := range g.Place {
 		place := &g.Place[i]
@@ -137,8 +144,7 @@ func (t *trial) group(g *GroupPlan, job *model.Job) error {
 				return err
 			}
 		}
-		t.claim(node.ID, claim)
-		t.claimed = append(t.claimed, heldClaim{node.ID, claim})
+		t.claimed = append(t.claimed, heldClaim{node.ID, t.claim(node.ID, claim), claim})
 		if !t.quotas {
 			continue
 		}
