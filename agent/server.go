@@ -28,6 +28,7 @@ func (a *agent) startServer() error {
 	for _, p := range cfg.Providers {
 		joinTimeouts[p.Name] = p.JoinTimeout
 	}
+	keepHeadroom()
 	a.events = events.NewBuffer(cfg.EventBufferSize)
 	a.server, err = server.New(server.Config{
 		Consensus:      peers,
