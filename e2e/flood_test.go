@@ -85,6 +85,9 @@ func noisy(i, count int) *api.Job { return load("noisy", fmt.Sprint("j", i), cou
 var floods = []flood{
 	{name: "idle"},
 	{name: "large", backlog: 8, job: func(i int) *api.Job { return noisy(i, 500) }},
+	{name: "wide", backlog: 2, job: func(i int) *api.Job {
+		return noisy(i, 500).Constrain(api.NewConstraint("", api.ConstraintDistinctHosts, "true"))
+	}},
 	{name: "tiny", backlog: 100, job: func(i int) *api.Job { return noisy(i, 1) }},
 	{name: "unplaceable", job: func(i int) *api.Job {
 		j := noisy(i, 1+i%20)

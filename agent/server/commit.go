@@ -23,11 +23,12 @@ import (
 // That is enough to fill each fsync, and the rest waits where tenants take turns.
 const (
 	windowEntries = 256
-	windowBytes   = 128 << 10
+	windowBytes   = 1 << 20
+	windowAllocs  = 3072
 )
 
 // Applying is first come, first served too. For sharedFor after two tenants have written,
-// the window also counts allocations, so that a write waits for about one large entry at most.
+// the window holds fewer allocations, so that a write waits for about one large entry at most.
 const sharedFor = 5 * time.Second
 
 // A write this small passes a full window, if its top-level subtree has no other under way.
@@ -133,7 +134,7 @@ func (c *committer) enqueue(tenant namespace.Chain, w *write) {
 	}
 	c.underWay[w.top]++
 	small := c.underWay[w.top] == 1 && len(w.entry) <= smallBytes && w.allocs <= smallAllocs
-	if (small || w.report) && c.entries < windowEntries {
+	if (small || w.report) && c.entries < windowEntries || c.waiting.Len() == 0 && c.hasRoom(w.since) {
 		c.send(w)
 		return
 	}
@@ -173,13 +174,13 @@ func (c *committer) apply(ctx context.Context, tenant model.NamespaceID, command
 	}
 }
 
+func (c *committer) hasRoom(now time.Time) bool {
+	return c.entries < windowEntries && c.bytes < windowBytes && c.allocs < min(windowAllocs, c.paceAt(now).Ahead)
+}
+
 func (c *committer) fillWindow() {
-	ahead := c.paceAt(time.Now()).Ahead
-	for c.entries < windowEntries && c.bytes < windowBytes && c.allocs < ahead {
-		w, ok := c.waiting.Pop()
-		if !ok {
-			return
-		}
+	for c.waiting.Len() > 0 && c.hasRoom(time.Now()) {
+		w, _ := c.waiting.Pop()
 		c.send(w)
 	}
 }

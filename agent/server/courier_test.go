@@ -2,7 +2,9 @@ package server
 
 import (
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"drover/namespace"
 )
@@ -30,6 +32,29 @@ func TestStuckNodesHoldUpNoOthers(t *testing.T) {
 	if c.waiting.Len() > 0 || c.out > couriersAtOnce {
 		t.Errorf("%d deliveries are left, and %d couriers are out", c.waiting.Len(), c.out)
 	}
+}
+
+func TestDeliveriesKeepPaceWithPlans(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := couriers{perPlan: 10}
+		var delivered atomic.Int64
+		expect := func(want int64, when string) {
+			t.Helper()
+			if synctest.Wait(); delivered.Load() != want {
+				t.Errorf("%d deliveries were made %s, not %d", delivered.Load(), when, want)
+			}
+		}
+		first, second, third := c.giveWay(), c.giveWay(), c.giveWay()
+		for range 100 {
+			c.send(nil, func() { delivered.Add(1) })
+		}
+		expect(10, "before any plan was committed")
+		first()
+		second()
+		expect(30, "after two of three plans")
+		third()
+		expect(100, "with no plan left")
+	})
 }
 
 func TestTenantsTakeTurnsAtDeliveries(t *testing.T) {

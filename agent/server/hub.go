@@ -18,7 +18,7 @@ import (
 type hub struct {
 	addresses atomic.Pointer[[]string] // of the servers
 	specs     packedSpecs
-	couriers  couriers
+	couriers  *couriers
 
 	mu        sync.Mutex
 	snap      *state.Snapshot // as of the last observe
@@ -28,7 +28,7 @@ type hub struct {
 }
 
 func newHub(snap *state.Snapshot, servers []string, grace time.Duration) *hub {
-	h := &hub{snap: snap, specs: newPackedSpecs(), sessions: map[model.ID]*session{}, deadlines: map[model.ID]time.Time{}}
+	h := &hub{snap: snap, specs: newPackedSpecs(), couriers: newCouriers(), sessions: map[model.ID]*session{}, deadlines: map[model.ID]time.Time{}}
 	h.addresses.Store(&servers)
 	deadline := time.Now().Add(grace)
 	for node := range snap.Nodes(model.ID{}) {

@@ -124,7 +124,9 @@ func (s *Server) runTerm(ctx context.Context) error {
 }
 
 func (t *term) submitPlan(plan *state.Plan, done func(error)) {
+	committed := t.nodes.couriers.giveWay()
 	t.commits.submit(plan.Job.Namespace, plan, func(_ uint64, err error) {
+		committed()
 		switch {
 		case err == nil:
 			t.metrics.plans.WithLabelValues("applied").Inc()
