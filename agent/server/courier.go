@@ -21,7 +21,7 @@ const (
 // With a goroutine for each, a commit that concerns thousands of nodes would put Raft, the state machine
 // and every other tenant's pass behind all of them in Go's run queue.
 //
-// So would those nodes' answers. While plans are being committed, each therefore lets only so many
+// A leader with few cores decides first: while plans are being committed, each lets only so many
 // deliveries by, and the rest go when none is left. Meanwhile a node's changes fold into one message.
 type couriers struct {
 	perPlan int
