@@ -37,6 +37,10 @@ const (
 	smallAllocs = 32
 )
 
+// Other writes that cost less than this together, in allocations, wait for the last batch that went through
+// the window. A batch has its own price in a sync, a snapshot and many wake-ups, which is more than theirs.
+const batchAllocs = 256
+
 // entryOverhead is about what an entry costs, in bytes, beyond its size.
 const entryOverhead = 512
 
@@ -44,7 +48,7 @@ const entryOverhead = 512
 const maxEntry = 16 << 20
 
 // committer feeds commands to Raft. It uses no timer: a command goes in at once
-// when there is room, and Raft syncs together all that arrived during its last sync.
+// when all is idle, and those that arrive during a commit go together after it.
 // Each command is an entry of its own, so that an index names one write.
 type committer struct {
 	raft    *raft.Raft
@@ -59,6 +63,9 @@ type committer struct {
 	allocs  int
 	closed  bool
 
+	batched       int // entries in Raft that went through the window
+	waitingAllocs int
+
 	underWay      map[model.NamespaceID]int // writes waiting or in Raft, by top-level namespace
 	lastWriter    model.NamespaceID
 	lastWriteAt   time.Time
@@ -70,7 +77,7 @@ type write struct {
 	entry  []byte
 	top    model.NamespaceID // 0 for the cluster's own
 	allocs int
-	report bool // reports pass a full window, or they would fall ever further behind plans; one is under way at a time
+	passes bool // it need not wait for the window
 	since  time.Time
 	future raft.ApplyFuture
 	done   func(index uint64, err error)
@@ -99,7 +106,8 @@ func allocsIn(command state.Command) (n int) {
 // submit calls done once, when the command's fate is known. done must not block.
 func (c *committer) submit(tenant model.NamespaceID, command state.Command, done func(index uint64, err error)) {
 	w := &write{entry: state.Encode(command), allocs: scheduler.EntryAllocs + allocsIn(command), since: time.Now(), done: done}
-	_, w.report = command.(*state.ReportAllocs)
+	// Reports would fall ever further behind plans, and only one is under way at a time.
+	_, w.passes = command.(*state.ReportAllocs)
 	if len(w.entry) > maxEntry {
 		done(0, refusal.Invalid.Errorf("this write takes %d bytes, and the limit is %d", len(w.entry), maxEntry))
 		return
@@ -134,10 +142,11 @@ func (c *committer) enqueue(tenant namespace.Chain, w *write) {
 	}
 	c.underWay[w.top]++
 	small := c.underWay[w.top] == 1 && len(w.entry) <= smallBytes && w.allocs <= smallAllocs
-	if (small || w.report) && c.entries < windowEntries || c.waiting.Len() == 0 && c.hasRoom(w.since) {
+	if w.passes = (small || w.passes) && c.entries < windowEntries; w.passes {
 		c.send(w)
 		return
 	}
+	c.waitingAllocs += w.allocs
 	c.waiting.Push(tenant, 0, float64(entryOverhead+len(w.entry)), w)
 	c.fillWindow()
 }
@@ -174,13 +183,17 @@ func (c *committer) apply(ctx context.Context, tenant model.NamespaceID, command
 	}
 }
 
-func (c *committer) hasRoom(now time.Time) bool {
-	return c.entries < windowEntries && c.bytes < windowBytes && c.allocs < min(windowAllocs, c.paceAt(now).Ahead)
-}
-
 func (c *committer) fillWindow() {
-	for c.waiting.Len() > 0 && c.hasRoom(time.Now()) {
-		w, _ := c.waiting.Pop()
+	if c.waiting.Len() == 0 || c.batched > 0 && c.waitingAllocs < batchAllocs {
+		return
+	}
+	ahead := min(windowAllocs, c.paceAt(time.Now()).Ahead)
+	for c.entries < windowEntries && c.bytes < windowBytes && c.allocs < ahead {
+		w, ok := c.waiting.Pop()
+		if !ok {
+			return
+		}
+		c.batched, c.waitingAllocs = c.batched+1, c.waitingAllocs-w.allocs
 		c.send(w)
 	}
 }
@@ -202,6 +215,7 @@ func (c *committer) run() {
 		c.entries--
 		c.bytes -= len(w.entry)
 		c.allocs -= w.allocs
+		c.batched -= model.OneIf(!w.passes)
 		if c.underWay[w.top]--; c.underWay[w.top] == 0 {
 			delete(c.underWay, w.top)
 		}
