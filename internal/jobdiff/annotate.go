@@ -19,7 +19,7 @@ const (
 // inPlace is the parts of a task that change without a restart, as a diff names them.
 // Package compile decides that, and its TestPlansSayWhatRestarts holds this list to it.
 var inPlace = []string{
-	"KillSignal", "KillTimeout", "ShutdownDelay", "RestartPolicy", "Constraint", "Affinity", "Services", "Actions",
+	"KillSignal", "KillTimeout", "ShutdownDelay", "RestartPolicy", "Constraint", "Affinity", "Service", "Action",
 	"LogConfig.MaxFiles", "LogConfig.MaxFileSizeMB",
 }
 

@@ -3,6 +3,7 @@ package jobdiff
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -155,5 +156,17 @@ func TestAnnotateFollowsThePlan(t *testing.T) {
 	}
 	if d := cmp.Diff([]string{ForcesInPlace}, group.Tasks[0].Annotations); d != "" {
 		t.Error(d)
+	}
+}
+
+// These are the names that Nomad 1.11.3 shows.
+func TestBlocksAreNamedOneAtATime(t *testing.T) {
+	lines := render(Diff(edited(t), edited(t,
+		`"Count": 2`, `"Count": 2, "Volumes": {"v": {}}, "Services": [{"Checks": [{}]}]`,
+		`"CPU": 100}`, `"CPU": 100, "Devices": [{}]}, "Artifacts": [{}], "Templates": [{}], "Identities": [{}], "Actions": [{}], "VolumeMounts": [{}]`)))
+	for _, name := range strings.Fields("Volume Service Check Device Artifact Template Identity Action VolumeMount") {
+		if !slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, "> Added "+name) }) {
+			t.Errorf("no %s was added in:\n%s", name, strings.Join(lines, "\n"))
+		}
 	}
 }

@@ -34,6 +34,15 @@ var memberNames = map[string]string{
 	"ReservedPorts": "Static Port",
 	"DynamicPorts":  "Dynamic Port",
 	"Links":         "Link",
+	"Services":      "Service",
+	"Checks":        "Check",
+	"Devices":       "Device",
+	"Artifacts":     "Artifact",
+	"Templates":     "Template",
+	"Identities":    "Identity",
+	"Actions":       "Action",
+	"VolumeMounts":  "VolumeMount",
+	"Volumes":       "Volume",
 }
 
 func newObject() *object { return &object{map[key]string{}, map[key]*object{}} }
