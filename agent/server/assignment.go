@@ -33,9 +33,7 @@ func (known packedSpecs) get(key specKey, namespace string) wire.Spec {
 	if spec, found := known.Get(key); found && spec.Namespace == namespace {
 		return spec
 	}
-	job := *key.job
-	job.Groups, job.Source = []*model.Group{key.group}, nil
-	spec, keep := wire.Spec{Namespace: namespace, Job: &job}.Packed()
+	spec, keep := wire.NewSpec(namespace, key.job, key.group)
 	if keep {
 		known.Add(key, spec)
 	}

@@ -96,9 +96,9 @@ type Group struct {
 	Spreads     []Spread     `codec:",omitempty"`
 	Distinct    []Distinct   `codec:",omitempty"`
 
-	Reschedule Reschedule
-	Update     Rollout
-	Migrate    Rollout
+	Reschedule Reschedule `codec:",omitempty"`
+	Update     Rollout    `codec:",omitempty"`
+	Migrate    Rollout    `codec:",omitempty"`
 	Disconnect Disconnect `codec:",omitempty"`
 
 	// Digest is equal in two versions of a group when a running allocation can

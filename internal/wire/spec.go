@@ -18,7 +18,7 @@ const (
 // Spec is a job version that allocations of the same Assignment refer to.
 type Spec struct {
 	Namespace string
-	Job       *model.Job // with the one group that they run
+	Job       *model.Job // with the one group that they run, less the rules for placing and replacing it
 
 	packed codec.Raw
 }
@@ -26,8 +26,14 @@ type Spec struct {
 // plainSpec is encoded by reflection.
 type plainSpec Spec
 
-// Packed returns s, ready to be sent again and again, and whether it is small enough to keep.
-func (s Spec) Packed() (packed Spec, keep bool) {
+// NewSpec returns what a node needs of a job to run one of its groups, ready to be sent
+// again and again, and whether it is small enough to keep.
+func NewSpec(namespace string, job *model.Job, group *model.Group) (s Spec, keep bool) {
+	j, g := *job, *group
+	g.Constraints, g.Affinities, g.Spreads, g.Distinct, g.Scaling = nil, nil, nil, nil, nil
+	g.Reschedule, g.Update, g.Migrate = model.Reschedule{}, model.Rollout{}, model.Rollout{}
+	j.Groups, j.Source = []*model.Group{&g}, nil
+	s = Spec{Namespace: namespace, Job: &j}
 	s.packed = pack.Append(nil, (*plainSpec)(&s))
 	return s, len(s.packed) <= maxKeptSpec
 }
