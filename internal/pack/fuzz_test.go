@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/ugorji/go/codec"
+	"github.com/hashicorp/go-msgpack/v2/codec"
 )
 
 // vet must find the end of a value just where the codec does, or it would vouch for other bytes than are decoded.

@@ -10,7 +10,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/ugorji/go/codec"
+	"github.com/hashicorp/go-msgpack/v2/codec"
 )
 
 var (

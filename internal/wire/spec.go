@@ -1,7 +1,7 @@
 package wire
 
 import (
-	"github.com/ugorji/go/codec"
+	"github.com/hashicorp/go-msgpack/v2/codec"
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"drover/internal/model"
