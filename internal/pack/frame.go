@@ -65,7 +65,7 @@ func readFrame[T any](pool *sync.Pool, r io.Reader, v T, limit int) error {
 		return err
 	}
 	if limit < MaxFrame {
-		if err := vet(*buf, limit); err != nil {
+		if err := vet[T](*buf, limit); err != nil {
 			return err
 		}
 	}

@@ -13,10 +13,10 @@ func FuzzVet(f *testing.F) {
 	f.Add([]byte{0x93, 0xd4, 1, 2, 0xc7, 1, 1, 0, 0xdc, 0, 1, 0xde, 0, 0})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var value codec.Raw
-		if vet(data, MaxFrame) != nil || Unmarshal(data, &value) != nil || len(value) == 0 {
+		if vet[codec.Raw](data, MaxFrame) != nil || Unmarshal(data, &value) != nil || len(value) == 0 {
 			return
 		}
-		if !bytes.HasPrefix(data, value) || vet(value, MaxFrame) != nil || vet(value[:len(value)-1], MaxFrame) == nil {
+		if !bytes.HasPrefix(data, value) || vet[codec.Raw](value, MaxFrame) != nil || vet[codec.Raw](value[:len(value)-1], MaxFrame) == nil {
 			t.Errorf("the codec reads %x of %x, and vet does not", []byte(value), data)
 		}
 	})

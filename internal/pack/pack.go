@@ -59,7 +59,7 @@ func Unmarshal[T any](data []byte, v T) error { return decode(&decoders, data, v
 
 // UnmarshalWithin is Unmarshal for what a peer has sent, bounded as a frame of that limit is.
 func UnmarshalWithin[T any](data []byte, v T, limit int) error {
-	if err := vet(data, limit); err != nil {
+	if err := vet[T](data, limit); err != nil {
 		return err
 	}
 	return Unmarshal(data, v)

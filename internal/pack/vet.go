@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 )
 
 // One byte can stand for an empty struct of a hundred, or open a level of recursion. So
@@ -19,33 +20,47 @@ var (
 	errTooDeep = fmt.Errorf("a message nests more than %d levels deep", maxDepth)
 	// Nothing writes one, and the codec does not end it where the format does.
 	errEmptyExtension = errors.New("a message holds an empty extension")
+	errNoMap          = errors.New("a message holds something else in a map's place")
+	errOddName        = errors.New("a message has a field whose name is not short text")
 )
 
-// vet checks the first value of data, in one pass that allocates nothing.
-func vet(data []byte, limit int) error {
-	most := max(limit/bytesPerValue, minValues)
-	var left [maxDepth + 1]int // values still to come at each level
-	left[0] = 1
-	for depth, values := 0, 1; depth >= 0; {
-		if left[depth] == 0 {
-			depth--
-			continue
+// vet checks the first value of data, which is to be decoded into a T, in one pass that allocates nothing.
+func vet[T any](data []byte, limit int) error {
+	v := vetter{rest: data, most: max(limit/bytesPerValue, minValues), values: 1}
+	return v.value(shapeOf(reflect.TypeFor[T]()), 0)
+}
+
+type vetter struct {
+	rest         []byte
+	values, most int
+}
+
+func (v *vetter) value(want *shape, depth int) error {
+	size, members, err := measure(v.rest)
+	if err != nil {
+		return err
+	}
+	kind := v.rest[0]
+	keyed := kind&0xf0 == 0x80 || kind == 0xde || kind == 0xdf
+	switch v.rest, v.values = v.rest[size:], v.values+members; {
+	case want != nil && want.isMap && !keyed && kind != 0xc0: // which is nil
+		return errNoMap
+	case v.values > v.most:
+		return fmt.Errorf("a message holds more than %d values", v.most)
+	case members > 0 && depth == maxDepth:
+		return errTooDeep
+	}
+	var before []byte
+	for i := range members {
+		from := v.rest
+		inner, err := want.member(i, keyed, before)
+		if err == nil {
+			err = v.value(inner, depth+1)
 		}
-		left[depth]--
-		size, members, err := measure(data)
 		if err != nil {
 			return err
 		}
-		if data = data[size:]; members == 0 {
-			continue
-		}
-		if values += members; values > most {
-			return fmt.Errorf("a message holds more than %d values", most)
-		}
-		if depth++; depth > maxDepth {
-			return errTooDeep
-		}
-		left[depth] = members
+		before = from[:len(from)-len(v.rest)]
 	}
 	return nil
 }

@@ -52,7 +52,11 @@ func FuzzMessages(f *testing.F) {
 func TestCostlyFramesAreRefusedUndecoded(t *testing.T) {
 	const n = MaxNodeFrame - 64
 	updates := slices.Concat([]byte("\x81\xa7Updates\xdd"), binary.BigEndian.AppendUint32(nil, n))
+	hidden := slices.Concat(binary.BigEndian.AppendUint32([]byte{0xdb}, n), bytes.Repeat([]byte{0xc0}, n)) // a string
 	for want, body := range map[string][]byte{
+		"a map's place":  slices.Concat([]byte("\x81\xa4Info\x81\xa4Meta"), hidden),
+		"in a map's":     slices.Concat([]byte("\x81\xa7Updates\x91\x97\xc0\xc0\xc0\xc0\xc0\xc0\x91\x81\xa4Meta"), hidden),
+		"not short text": slices.Concat([]byte("\x81\xa4Info\x81\xc4\x04Meta"), hidden),
 		"values":         slices.Concat(updates, bytes.Repeat([]byte{0x90}, n)),
 		"levels deep":    slices.Concat([]byte("\x81\xa1X"), bytes.Repeat([]byte{0x91}, n), []byte{0}),
 		"unexpected EOF": updates,
