@@ -2,10 +2,12 @@ package server
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"drover/internal/fairq"
+	"drover/internal/model"
 	"drover/namespace"
 )
 
@@ -21,56 +23,85 @@ const (
 // With a goroutine for each, a commit that concerns thousands of nodes would put Raft, the state machine
 // and every other tenant's pass behind all of them in Go's run queue.
 //
-// A leader with few cores decides first: while plans are being committed, each lets only so many
-// deliveries by, and the rest go when none is left. Meanwhile a node's changes fold into one message.
+// A leader with few cores decides first: while a namespace's plans are being committed, each lets only so many
+// of its deliveries by, and the rest go when none is left. Meanwhile a node's changes fold into one message.
 type couriers struct {
 	perPlan int
 
-	mu      sync.Mutex
-	waiting fairq.Queue[func()]
-	out     int
-	plans   int // being committed
-	credit  int // deliveries that may go meanwhile
+	mu       sync.Mutex
+	waiting  fairq.Queue[delivery]
+	out      int
+	planning map[model.NamespaceID]planning
 }
 
-func newCouriers() *couriers { return &couriers{perPlan: nodesPerPlan * runtime.GOMAXPROCS(0)} }
+type delivery struct {
+	from model.NamespaceID
+	run  func()
+}
+
+type planning struct {
+	plans  int // being committed
+	credit int // deliveries that may go meanwhile
+}
+
+func newCouriers() *couriers {
+	return &couriers{perPlan: nodesPerPlan * runtime.GOMAXPROCS(0), planning: map[model.NamespaceID]planning{}}
+}
 
 // send runs a delivery in its turn, and never blocks.
-func (c *couriers) send(tenant namespace.Chain, delivery func()) {
+func (c *couriers) send(tenant namespace.Chain, run func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.waiting.Push(tenant, 0, 1, delivery)
-	c.dispatch()
+	c.waiting.Push(tenant, 0, 1, delivery{lastOf(tenant), run})
+	if !slices.ContainsFunc(tenant, func(ns *namespace.Namespace) bool { return !c.open(ns.ID) }) {
+		c.dispatch(1)
+	}
 }
 
-// giveWay slows deliveries for a plan, until done is called.
-func (c *couriers) giveWay() (done func()) {
+func lastOf(tenant namespace.Chain) model.NamespaceID {
+	if len(tenant) == 0 {
+		return 0
+	}
+	return tenant[len(tenant)-1].ID
+}
+
+// giveWay slows a namespace's deliveries for one of its plans, until done is called.
+func (c *couriers) giveWay(id model.NamespaceID) (done func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.plans++; c.plans == 1 {
-		c.credit = c.perPlan
+	p, found := c.planning[id]
+	if p.plans++; !found {
+		p.credit = c.perPlan
 	}
+	c.planning[id] = p
 	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.plans, c.credit = c.plans-1, c.credit+c.perPlan
-		c.dispatch()
+		if p := c.planning[id]; p.plans > 1 {
+			c.planning[id] = planning{p.plans - 1, p.credit + c.perPlan}
+		} else {
+			delete(c.planning, id)
+		}
+		c.dispatch(c.waiting.Len())
 	}
 }
 
-func (c *couriers) held() bool { return c.plans > 0 && c.credit <= 0 }
+func (c *couriers) open(id model.NamespaceID) bool {
+	p, found := c.planning[id]
+	return !found || p.credit > 0
+}
 
-func (c *couriers) dispatch() {
-	for n := c.waiting.Len(); n > 0 && c.out < couriersAtOnce && !c.held(); n-- {
+func (c *couriers) dispatch(deliveries int) {
+	for range min(deliveries, couriersAtOnce-c.out) {
 		c.out++
 		go c.run()
 	}
 }
 
 func (c *couriers) run() {
-	for delivery := c.next(); delivery != nil; delivery = c.next() {
+	for deliver := c.next(); deliver != nil; deliver = c.next() {
 		relief := time.AfterFunc(courierPatience, c.run)
-		if delivery(); !relief.Stop() {
+		if deliver(); !relief.Stop() {
 			return
 		}
 	}
@@ -80,11 +111,11 @@ func (c *couriers) run() {
 func (c *couriers) next() func() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting.Len() == 0 || c.held() {
+	d, found := c.waiting.PopWithin(nil, c.open)
+	if !found {
 		c.out--
-		return nil
+	} else if p, paced := c.planning[d.from]; paced {
+		c.planning[d.from] = planning{p.plans, p.credit - 1}
 	}
-	c.credit--
-	delivery, _ := c.waiting.Pop()
-	return delivery
+	return d.run
 }

@@ -36,7 +36,8 @@ func TestStuckNodesHoldUpNoOthers(t *testing.T) {
 
 func TestDeliveriesKeepPaceWithPlans(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := couriers{perPlan: 10}
+		c, busy, other := newCouriers(), namespace.Chain{{ID: 1}}, namespace.Chain{{ID: 2}}
+		c.perPlan = 10
 		var delivered atomic.Int64
 		expect := func(want int64, when string) {
 			t.Helper()
@@ -44,16 +45,18 @@ func TestDeliveriesKeepPaceWithPlans(t *testing.T) {
 				t.Errorf("%d deliveries were made %s, not %d", delivered.Load(), when, want)
 			}
 		}
-		first, second, third := c.giveWay(), c.giveWay(), c.giveWay()
+		first, second, third := c.giveWay(1), c.giveWay(1), c.giveWay(1)
 		for range 100 {
-			c.send(nil, func() { delivered.Add(1) })
+			c.send(busy, func() { delivered.Add(1) })
 		}
 		expect(10, "before any plan was committed")
 		first()
 		second()
 		expect(30, "after two of three plans")
+		c.send(other, func() { delivered.Add(1000) })
+		expect(1030, "with one for another namespace")
 		third()
-		expect(100, "with no plan left")
+		expect(1100, "with no plan left")
 	})
 }
 

@@ -111,11 +111,11 @@ func (h *hub) observe(commit state.Commit) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.snap = commit.After
-	type delivery struct {
+	type notice struct {
 		to   *session
 		from model.NamespaceID
 	}
-	var due []delivery
+	var due []notice
 	for _, entry := range commit.Entries {
 		for _, c := range entry.Allocs {
 			if !concernsNode(c) {
@@ -123,8 +123,8 @@ func (h *hub) observe(commit state.Commit) {
 			}
 			if s := h.sessions[c.Row().Node]; s != nil {
 				s.changed(c.Row().ID, c.New)
-				if len(due) == 0 || due[len(due)-1].to != s {
-					due = append(due, delivery{s, c.Row().Job.Namespace})
+				if n := (notice{s, c.Row().Job.Namespace}); len(due) == 0 || due[len(due)-1] != n {
+					due = append(due, n)
 				}
 			}
 		}

@@ -124,7 +124,7 @@ func (s *Server) runTerm(ctx context.Context) error {
 }
 
 func (t *term) submitPlan(plan *state.Plan, done func(error)) {
-	committed := t.nodes.couriers.giveWay()
+	committed := t.nodes.couriers.giveWay(plan.Job.Namespace)
 	t.commits.submit(plan.Job.Namespace, plan, func(_ uint64, err error) {
 		committed()
 		switch {

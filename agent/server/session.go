@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,7 +40,8 @@ type session struct {
 	unsent  map[model.ID]*model.Allocation // nil for one that was removed
 	moved   bool                           // its Welcome may have changed
 	sending bool
-	ousted  error // see yieldTo
+	queued  []model.NamespaceID // in whose turns a courier will come
+	ousted  error               // see yieldTo
 }
 
 func (c *nodeConn) serveSession(stream *yamux.Stream) {
@@ -189,9 +191,21 @@ func (s *session) standingChanged() {
 func (s *session) flush(tenant namespace.Chain) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.sending {
-		s.sending = true
-		s.conn.nodes.couriers.send(tenant, s.sendChanges)
+	// It waits in each tenant's line, so that none is held up by another's.
+	if id := lastOf(tenant); !s.sending && !slices.Contains(s.queued, id) {
+		s.queued = append(s.queued, id)
+		s.conn.nodes.couriers.send(tenant, func() { s.takeTurn(id) })
+	}
+}
+
+func (s *session) takeTurn(of model.NamespaceID) {
+	s.mu.Lock()
+	s.queued = slices.DeleteFunc(s.queued, func(id model.NamespaceID) bool { return id == of })
+	idle := !s.sending
+	s.sending = true
+	s.mu.Unlock()
+	if idle {
+		s.sendChanges()
 	}
 }
 
