@@ -116,6 +116,11 @@ func TestChurnEndsFlat(t *testing.T) {
 			client.awaitNoAllocDirs()
 		}
 		t.Logf("phase %d: %d jobs have run and been collected", phase+1, jobs)
+		// A snapshot empties the cache of the log, which otherwise holds anything up to 2 MiB.
+		for _, s := range c.servers {
+			s.token = server.token
+			await(s, "/v1/operator/snapshot?stale", func([]byte) bool { return true })
+		}
 		for _, a := range agents {
 			a.token = server.token
 			for _, g := range gauges {
