@@ -164,7 +164,7 @@ func TestBlocksAreNamedOneAtATime(t *testing.T) {
 	lines := render(Diff(edited(t), edited(t,
 		`"Count": 2`, `"Count": 2, "Volumes": {"v": {}}, "Services": [{"Checks": [{}]}]`,
 		`"CPU": 100}`, `"CPU": 100, "Devices": [{}]}, "Artifacts": [{}], "Templates": [{}], "Identities": [{}], "Actions": [{}], "VolumeMounts": [{}]`)))
-	for _, name := range strings.FieldsSeq("Volume Service Check Device Artifact Template Identity Action VolumeMount") {
+	for name := range strings.FieldsSeq("Volume Service Check Device Artifact Template Identity Action VolumeMount") {
 		if !slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, "> Added "+name) }) {
 			t.Errorf("no %s was added in:\n%s", name, strings.Join(lines, "\n"))
 		}
