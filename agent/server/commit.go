@@ -131,7 +131,7 @@ func (c *committer) submit(tenant model.NamespaceID, command state.Command, done
 func (c *committer) enqueue(tenant namespace.Chain, w *write) {
 	if len(tenant) > 0 {
 		w.top = tenant[0].ID
-		writer := tenant[len(tenant)-1].ID
+		writer := lastOf(tenant)
 		if writer != c.lastWriter && w.since.Sub(c.lastWriteAt) < sharedFor {
 			c.sharedUntil = w.since.Add(sharedFor)
 		}

@@ -20,11 +20,8 @@ import (
 	"drover/nodepool"
 )
 
-// These bound a node's description, which every server keeps in memory and the scheduler searches.
-const (
-	maxNodeInfo   = wire.MaxHello
-	maxPortRanges = 256
-)
+// maxPortRanges bounds a node's reserved ports, which the scheduler searches.
+const maxPortRanges = 256
 
 // session is one node's conversation with the leader. It costs one goroutine,
 // which reads; another runs only while there are changes to send.
@@ -47,7 +44,7 @@ type session struct {
 func (c *nodeConn) serveSession(stream *yamux.Stream) {
 	defer stream.Close()
 	var hello wire.Hello
-	if err := pack.ReadFrame(stream, &hello, maxNodeInfo); err != nil {
+	if err := pack.ReadFrame(stream, &hello, wire.MaxHello); err != nil {
 		return
 	}
 	stream.Shrink()                         // what follows is far smaller
@@ -112,8 +109,8 @@ func (s *session) register(info *model.NodeInfo) error {
 		return refusal.Invalid.Errorf("node %q reserves %+v, but has only %+v", info.Name, info.Reserved, info.Total)
 	case len(info.ReservedPorts) > maxPortRanges:
 		return refusal.Invalid.Errorf("node %q reserves more than %d ranges of ports", info.Name, maxPortRanges)
-	case len(pack.Append(nil, info)) > maxNodeInfo:
-		return refusal.Invalid.Errorf("the attributes and meta of node %q pass %d bytes", info.Name, maxNodeInfo)
+	case len(pack.Append(nil, info)) > wire.MaxHello:
+		return refusal.Invalid.Errorf("the attributes and meta of node %q pass %d bytes", info.Name, wire.MaxHello)
 	default:
 		if known := c.State().Snapshot().Node(s.node); known != nil && known.Status == model.NodeReady && reflect.DeepEqual(known.Info, info) {
 			return nil
