@@ -11,8 +11,10 @@ import (
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/moby/moby/client"
 	"golang.org/x/sys/unix"
 
+	"drover/drivers/docker/dockertest"
 	"drover/internal/model"
 )
 
@@ -55,10 +57,10 @@ func standInGPUs(t testing.TB) (dir, config string) {
 	return dir, fmt.Sprintf(`plugin "nomad-device-nvidia" { config { library_dir = %q, device_dir = %q } }`+"\n", dir+"/lib", dir+"/dev")
 }
 
-func startGPUHost(t *testing.T) gpuHost {
+func startGPUHost(t *testing.T, more ...string) gpuHost {
 	t.Helper()
 	dir, config := standInGPUs(t)
-	a := startSolo(t, config+`telemetry { publish_allocation_metrics = true, publish_node_metrics = true }`)
+	a := startSolo(t, config+strings.Join(more, "")+`telemetry { publish_allocation_metrics = true, publish_node_metrics = true }`)
 	h := gpuHost{a, a.awaitNodes(1)[0].ID, dir}
 	node := await(a, "/v1/node/"+h.node, func(n api.Node) bool { return n.Attributes["gpu.count"] == "3" })
 	if driver := node.Drivers["exec"]; !driver.Healthy {
@@ -129,6 +131,27 @@ func TestTasksAreFencedToTheirOwnGPUs(t *testing.T) {
 	shows(t, h.cli("operator", "api", "/v1/metrics?format=prometheus"), `^drover_client_gpu_healthy{gpu="GPU-2".* 1$`,
 		`^drover_client_task_gpu_power_watts{alloc_id="`+first+`",gpu="`+own+`",.*namespace="default".* 300$`)
 	shows(t, h.cli("node", "fingerprint", "-config", h.dir+"/agent.hcl"), `^GPU-1 +Stand-in +81920 MiB`, `^gpu.driver_version += 580.1$`)
+}
+
+func TestContainersAreFencedToTheirOwnGPUs(t *testing.T) {
+	t.Parallel()
+	dockertest.Run(t, func(*client.Client) {
+		h := startGPUHost(t, fmt.Sprintf("plugin \"docker\" { config { endpoint = %q } }\n", dockertest.Endpoint))
+		image := fmt.Sprintf("config {\nimage = \"%s/site:1\"\nauth {\nusername = %q\npassword = %q\n}",
+			dockertest.NewRegistry(t).Host, dockertest.Username, dockertest.Password)
+		probe := func(name, device string) (alloc, log string) {
+			task := strings.NewReplacer("config {", image, "/bin/sh", "sh", "resources {", "resources {\n"+device).
+				Replace(otherTask("t", "docker", h.probe(), `kill_signal = "SIGKILL"`))
+			h.cli("job", "run", "-detach", writeFile(t, h.dir, "job.hcl", fmt.Sprintf("job %q {\n%s}", name, task)))
+			alloc = h.awaitAllocs(name, "running", 1)[0].ID
+			return alloc, h.awaitLog(alloc, "probed")
+		}
+		one, log := probe("one", `device "gpu" {}`)
+		own := h.gpusOf(one)[0]
+		shows(t, log, `\Aopens: nvidia-uvm nvidia`+own[len("GPU-"):]+` nvidiactl\n`, `^DROVER_GPUS=`+own+`$`)
+		_, log = probe("none", "")
+		shows(t, log, `\Aopens:\nopens:\n`)
+	})
 }
 
 func TestAGPUIsReusedOnlyAfterItsTaskExits(t *testing.T) {
