@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -80,6 +81,39 @@ func TestDockerTasksShareABridgeAndOutliveTheAgent(t *testing.T) {
 			left, err := docker.ContainerList(t.Context(), client.ContainerListOptions{All: true})
 			return err == nil && len(left.Items) == 0
 		})
+	})
+}
+
+const dockerArtifactJob = `job "owned" {
+  type = "batch"
+  task "stat" {
+    driver = "docker"
+    user   = "1234:5678"
+    artifact {
+      source = "%s/a.txt"
+      chown  = true
+    }
+    config {
+      image   = "%s/site:1"
+      command = "stat"
+      args    = ["-c", "%%u:%%g", "/local/a.txt"]
+      auth {
+        username = %q
+        password = %q
+      }
+    }
+  }
+}`
+
+func TestAContainersArtifactsBelongToItsUserAndGroup(t *testing.T) {
+	t.Parallel()
+	dockertest.Run(t, func(*client.Client) {
+		files := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hi") }))
+		defer files.Close()
+		a := startSolo(t, fmt.Sprintf(`plugin "docker" { config { endpoint = %q } }`, dockertest.Endpoint))
+		job := fmt.Sprintf(dockerArtifactJob, files.URL, dockertest.NewRegistry(t).Host, dockertest.Username, dockertest.Password)
+		a.cli("job", "run", writeFile(t, a.dir, "owned.hcl", job))
+		shows(t, a.cli("alloc", "logs", a.awaitAllocs("owned", "complete", 1)[0].ID), "^1234:5678$")
 	})
 }
 

@@ -55,6 +55,7 @@ type Request struct {
 	Task     string
 	// User is given the files if Spec.Chown is set. Empty: they stay the agent's.
 	User string
+	GID  *int // nil: the user's
 }
 
 // Fetch puts an artifact in place, over any files of the same names. Its errors hold no credentials.
@@ -83,6 +84,7 @@ func (f *Fetcher) fetch(ctx context.Context, r Request, s source) error {
 		if limits.owner, err = lookUp(r.User); err != nil {
 			return invalid("chown: %w", err)
 		}
+		limits.owner.GID = *cmp.Or(r.GID, &limits.owner.GID)
 	}
 	into, err := to.open(r.AllocDir, limits.owner)
 	if err != nil {

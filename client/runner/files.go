@@ -60,7 +60,7 @@ func (l *launch) fetchArtifacts() error {
 		return nil
 	}
 	l.tell(model.EventDownloading, "Client is downloading artifacts")
-	request := artifact.Request{Expand: l.ownEnv().Expand, AllocDir: string(l.place.Dir), Task: l.name, User: l.user()}
+	request := artifact.Request{Expand: l.ownEnv().Expand, AllocDir: string(l.place.Dir), Task: l.name, User: l.user(), GID: l.gid()}
 	for _, request.Spec = range l.spec.Artifacts[have:] {
 		if err := l.alloc.host.Artifacts.Fetch(l.ctx, request); err != nil {
 			return stepError{err, model.EventDownloadFailed, !errors.Is(err, artifact.ErrInvalid)}
@@ -81,6 +81,15 @@ func (l *launch) user() string {
 		return "nobody"
 	}
 	return name
+}
+
+// gid returns the group of a user that is written as UID:GID, or nil.
+func (l *launch) gid() *int {
+	_, group, _ := strings.Cut(l.env().Expand(l.spec.User), ":")
+	if gid, err := strconv.Atoi(group); err == nil {
+		return &gid
+	}
+	return nil
 }
 
 // owner returns whom the files that only the task may read should belong to, or nil if that is not known.
