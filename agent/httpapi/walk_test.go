@@ -183,11 +183,16 @@ func (v *victim) send(a *agent, p probe) answer {
 	return answer{a.t, resp.StatusCode, resp.Header, text.String()}
 }
 
+var (
+	victimsName = regexp.MustCompile(`\bzz[a-z]+|eng/ml2`)
+	rsaModulus  = regexp.MustCompile(`"n":"[\w-]{342}"`) // of a published key: it is random, so may spell anything
+)
+
 // leaks returns what an answer tells of the victim that its request did not hold.
 func (v *victim) leaks(p probe, got answer) (found []string) {
 	body, _ := json.Marshal(p.body)
 	sent, told := v.fill(p.request+string(body)), fmt.Sprint(got.header, got.body)
-	secrets := regexp.MustCompile(`\bzz[a-z]+|eng/ml2`).FindAllString(told, -1)
+	secrets := victimsName.FindAllString(rsaModulus.ReplaceAllString(told, ""), -1)
 	for _, id := range v.ids {
 		secrets = append(secrets, id)
 	}
