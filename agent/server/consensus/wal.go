@@ -27,7 +27,8 @@ const (
 
 func openWAL(dir string, segmentSize int, log hclog.Logger) (*wal.WAL, error) {
 	meta := &rotatingMeta{}
-	opened, err := wal.Open(dir, wal.WithMetaStore(meta), wal.WithSegmentSize(segmentSize), wal.WithLogger(log))
+	files := segment.NewFiler(dir, zeroingFS{fs.New(), int64(segmentSize)})
+	opened, err := wal.Open(dir, wal.WithMetaStore(meta), wal.WithSegmentFiler(files), wal.WithSegmentSize(segmentSize), wal.WithLogger(log))
 	if err != nil {
 		meta.Close()
 	}
