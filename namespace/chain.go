@@ -22,6 +22,16 @@ const (
 // whole subtree at once. The empty chain, above the top, limits nothing.
 type Chain []*Namespace
 
+// Last returns the namespace whose chain it is. The empty chain's has no ID, no path and no limits.
+func (c Chain) Last() *Namespace {
+	if len(c) == 0 {
+		return &aboveTop
+	}
+	return c[len(c)-1]
+}
+
+var aboveTop Namespace
+
 // Bound is one namespace's part in an inherited Choice.
 type Bound struct {
 	Choice
@@ -167,7 +177,7 @@ func (c Chain) HostAccess() Openings {
 
 // CheckChild says how the last namespace's limits pass those above it.
 func (c Chain) CheckChild() error {
-	child, above := c[len(c)-1], c[:len(c)-1]
+	child, above := c.Last(), c[:len(c)-1]
 	limits := child.Limits
 	for _, kind := range []struct {
 		what   string
@@ -196,7 +206,7 @@ func (c Chain) CheckChild() error {
 
 // unopened returns a way to the host that the last namespace names in vain.
 func (c Chain) unopened() string {
-	limits := c[len(c)-1].Limits
+	limits := c.Last().Limits
 	switch named, open := limits.NamedHostAccess(), c.HostAccess(); {
 	case named.RawExec && open.RawExec == "" && limits.Drivers.admits(model.RawExecDriver):
 		return model.RawExecDriver

@@ -43,12 +43,7 @@ func (c *claimant) lineKey() string {
 
 func (c *claimant) ownKey() string { return string(pack.Append(nil, []string{c.job.ID, c.group.Name})) }
 
-func (c *claimant) path() []model.NamespaceID {
-	if len(c.chain) == 0 {
-		return nil
-	}
-	return c.chain[len(c.chain)-1].Path
-}
+func (c *claimant) path() []model.NamespaceID { return c.chain.Last().Path }
 
 func (c *claimant) protected() bool {
 	protected, _ := c.chain.Protected()

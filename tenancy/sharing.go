@@ -50,7 +50,7 @@ func (r Request) setSharing(was, now *namespace.Namespace) error {
 
 // checkSharing checks the last namespace of a chain. was is how it stood there before, or nil.
 func (r Request) checkSharing(chain namespace.Chain, was *namespace.Namespace) error {
-	ns := chain[len(chain)-1]
+	ns := chain.Last()
 	var siblings []*namespace.Namespace
 	if s := ns.Limits.Sharing; len(s.Guarantees) > 0 || s.Scheduler.DedicatedWorkers > 0 {
 		for other := range r.State.Namespaces("") {

@@ -56,7 +56,7 @@ type slot struct {
 
 // take waits for a tenant's turn.
 func (s *slots) take(tenant namespace.Chain) *slot {
-	turn := &slot{of: s, path: tenant[len(tenant)-1].Path}
+	turn := &slot{of: s, path: tenant.Last().Path}
 	s.mu.Lock()
 	if s.free > 0 && s.hasRoom(turn.path[0]) { // then none of its subtree waits
 		s.occupy(turn.path[0], 1)

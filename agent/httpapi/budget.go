@@ -70,7 +70,7 @@ func (b *budgets) sweep(now time.Time) {
 
 // spend pays for the call's write, which must be authorised already. One that is tried again pays once.
 func (c *call) spend(chain namespace.Chain) error {
-	if len(chain) == 0 || c.paid == chain[len(chain)-1].ID {
+	if len(chain) == 0 || c.paid == chain.Last().ID {
 		return nil
 	}
 	if ns := c.budgets.spend(chain, time.Now()); ns != nil {
@@ -78,7 +78,7 @@ func (c *call) spend(chain namespace.Chain) error {
 		return httperr.Errorf(http.StatusTooManyRequests, "too many writes: namespace %q and all below it share a limit of %d a second (writes_per_second); "+
 			"nothing was written, so try again in a second", ns.Name, writesPerSecond(ns))
 	}
-	c.paid = chain[len(chain)-1].ID
+	c.paid = chain.Last().ID
 	return nil
 }
 
