@@ -68,7 +68,7 @@ func (w *world) apply(command state.Command) error {
 	entry := state.Encode(command)
 	state.Stamp(entry, w.now)
 	w.log = append(w.log, entry)
-	err := w.store.Apply(uint64(firstIndex+len(w.log)-1), entry)
+	err := w.store.ApplyTwin(uint64(firstIndex+len(w.log)-1), entry, state.Twin(command)) // as a leader does
 	commit := w.store.Publish()
 	w.sched.Observe(commit)
 	w.onCommit(commit)

@@ -52,7 +52,7 @@ const maxEntry = 16 << 20
 // Each command is an entry of its own, so that an index names one write.
 type committer struct {
 	raft    *raft.Raft
-	store   *state.Store
+	fsm     *fsm
 	latency prometheus.Observer
 	sent    chan *write // in the order of the log
 
@@ -75,6 +75,7 @@ type committer struct {
 
 type write struct {
 	entry  []byte
+	twin   state.Command
 	top    model.NamespaceID // 0 for the cluster's own
 	allocs int
 	passes bool // it need not wait for the window
@@ -83,8 +84,8 @@ type write struct {
 	done   func(index uint64, err error)
 }
 
-func newCommitter(r *raft.Raft, store *state.Store, latency prometheus.Observer) *committer {
-	return &committer{raft: r, store: store, latency: latency, sent: make(chan *write, windowEntries), underWay: map[model.NamespaceID]int{}}
+func newCommitter(r *raft.Raft, f *fsm, latency prometheus.Observer) *committer {
+	return &committer{raft: r, fsm: f, latency: latency, sent: make(chan *write, windowEntries), underWay: map[model.NamespaceID]int{}}
 }
 
 // allocsIn returns how many allocations a command writes, of the kinds that write many.
@@ -103,16 +104,17 @@ func allocsIn(command state.Command) (n int) {
 	return n
 }
 
-// submit calls done once, when the command's fate is known. done must not block.
+// submit calls done once, when the command's fate is known. done must not block,
+// and nothing in the command may be changed afterwards.
 func (c *committer) submit(tenant model.NamespaceID, command state.Command, done func(index uint64, err error)) {
-	w := &write{entry: state.Encode(command), allocs: scheduler.EntryAllocs + allocsIn(command), since: time.Now(), done: done}
+	w := &write{entry: state.Encode(command), twin: state.Twin(command), allocs: scheduler.EntryAllocs + allocsIn(command), since: time.Now(), done: done}
 	// Reports would fall ever further behind plans, and only one is under way at a time.
 	_, w.passes = command.(*state.ReportAllocs)
 	if len(w.entry) > maxEntry {
 		done(0, refusal.Invalid.Errorf("this write takes %d bytes, and the limit is %d", len(w.entry), maxEntry))
 		return
 	}
-	snap := c.store.Snapshot()
+	snap := c.fsm.store.Snapshot()
 	if err := snap.CheckJobBytes(command); err != nil {
 		done(0, err)
 		return
@@ -131,7 +133,7 @@ func (c *committer) submit(tenant model.NamespaceID, command state.Command, done
 func (c *committer) enqueue(tenant namespace.Chain, w *write) {
 	if len(tenant) > 0 {
 		w.top = tenant[0].ID
-		writer := lastOf(tenant)
+		writer := tenant.Last().ID
 		if writer != c.lastWriter && w.since.Sub(c.lastWriteAt) < sharedFor {
 			c.sharedUntil = w.since.Add(sharedFor)
 		}
@@ -203,6 +205,7 @@ func (c *committer) send(w *write) {
 	c.bytes += len(w.entry)
 	c.allocs += w.allocs
 	state.Stamp(w.entry, model.Now())
+	c.fsm.twins.add(w.entry, w.twin)
 	w.future = c.raft.Apply(w.entry, 0)
 	c.sent <- w
 }
@@ -211,6 +214,9 @@ func (c *committer) send(w *write) {
 func (c *committer) run() {
 	for w := range c.sent {
 		err := w.future.Error()
+		if err != nil {
+			c.fsm.twins.take(w.entry) // it may never be applied
+		}
 		c.mu.Lock()
 		c.entries--
 		c.bytes -= len(w.entry)

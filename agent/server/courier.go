@@ -52,17 +52,10 @@ func newCouriers() *couriers {
 func (c *couriers) send(tenant namespace.Chain, run func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.waiting.Push(tenant, 0, 1, delivery{lastOf(tenant), run})
+	c.waiting.Push(tenant, 0, 1, delivery{tenant.Last().ID, run})
 	if !slices.ContainsFunc(tenant, func(ns *namespace.Namespace) bool { return !c.open(ns.ID) }) {
 		c.dispatch(1)
 	}
-}
-
-func lastOf(tenant namespace.Chain) model.NamespaceID {
-	if len(tenant) == 0 {
-		return 0
-	}
-	return tenant[len(tenant)-1].ID
 }
 
 // giveWay slows a namespace's deliveries for one of its plans, until done is called.

@@ -15,6 +15,7 @@ import (
 type fsm struct {
 	store    *state.Store
 	onCommit func(state.Commit)
+	twins    twins
 
 	mu     sync.Mutex // held from a publication until its observers have seen it
 	leader func(state.Commit)
@@ -49,7 +50,7 @@ func (f *fsm) ApplyBatch(logs []*raft.Log) []any {
 		if log.Type != raft.LogCommand {
 			continue
 		}
-		err := f.store.Apply(log.Index, log.Data)
+		err := f.store.ApplyTwin(log.Index, log.Data, f.twins.take(log.Data))
 		if _, unreadable := errors.AsType[state.UnreadableError](err); unreadable {
 			panic(err)
 		}

@@ -71,7 +71,7 @@ func (s *Server) runTerm(ctx context.Context) error {
 		return err
 	}
 	ctx, end := context.WithCancel(ctx)
-	t := &term{Server: s, ctx: ctx, commits: newCommitter(s.cluster.Raft(), s.State(), s.metrics.commitSeconds)}
+	t := &term{Server: s, ctx: ctx, commits: newCommitter(s.cluster.Raft(), s.fsm, s.metrics.commitSeconds)}
 	t.reports, t.operator = &reportBatcher{commits: t.commits}, newOperator()
 	var running sync.WaitGroup
 	running.Go(t.commits.run)

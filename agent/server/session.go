@@ -189,7 +189,7 @@ func (s *session) flush(tenant namespace.Chain) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// It waits in each tenant's line, so that none is held up by another's.
-	if id := lastOf(tenant); !s.sending && !slices.Contains(s.queued, id) {
+	if id := tenant.Last().ID; !s.sending && !slices.Contains(s.queued, id) {
 		s.queued = append(s.queued, id)
 		s.conn.nodes.couriers.send(tenant, func() { s.takeTurn(id) })
 	}

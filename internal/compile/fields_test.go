@@ -6,9 +6,12 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/hashicorp/nomad/api"
 
 	"drover/internal/model"
+	"drover/internal/pack"
 )
 
 // noEffect is the fields, with all below them, that may be set to no effect and in silence.
@@ -133,6 +136,12 @@ func (f field) matters(t *testing.T, base edit) bool {
 	}
 	change(value)
 	before, after := outcomeOf(unset), outcomeOf(set)
+	if after.job != nil { // a leader keeps the job that it compiled, and its followers decode theirs
+		var theirs *model.Job
+		if err := pack.UnmarshalExact(pack.Append(nil, after.job), &theirs); err != nil || !cmp.Equal(after.job, theirs, cmpopts.EquateEmpty()) {
+			t.Errorf("with %s, the job changes in the log: %v\n%s", f.name, err, cmp.Diff(after.job, theirs, cmpopts.EquateEmpty()))
+		}
+	}
 	block := func(note string) bool { return wholeBlock.MatchString(note) }
 	return slices.ContainsFunc(slices.Concat(before.problems, before.warnings), block) || !reflect.DeepEqual(before, after)
 }

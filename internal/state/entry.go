@@ -104,16 +104,18 @@ func Encode(command Command) []byte {
 // goes back, whatever the leaders' clocks say.
 func Stamp(entry []byte, now model.Time) { binary.BigEndian.PutUint64(entry[2:], uint64(now)) }
 
-func decode(entry []byte) (Command, model.Time, error) {
+func stampOf(entry []byte) model.Time { return model.Time(binary.BigEndian.Uint64(entry[2:])) }
+
+func decode(entry []byte) (Command, error) {
 	if len(entry) < entryHeader {
-		return nil, 0, errors.New("it is cut short")
+		return nil, errors.New("it is cut short")
 	}
 	format, kind := entry[0], int(entry[1])
 	if format != entryFormat || kind >= len(commands) || commands[kind] == nil {
-		return nil, 0, fmt.Errorf("format %d, kind %d is from a newer Drover: upgrade this server", format, kind)
+		return nil, fmt.Errorf("format %d, kind %d is from a newer Drover: upgrade this server", format, kind)
 	}
 	command := reflect.New(commands[kind]).Interface().(Command)
-	return command, model.Time(binary.BigEndian.Uint64(entry[2:])), pack.UnmarshalExact(entry[entryHeader:], command)
+	return command, pack.UnmarshalExact(entry[entryHeader:], command)
 }
 
 // UnreadableError is a log entry that this build cannot apply. A server that

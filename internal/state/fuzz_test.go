@@ -14,12 +14,12 @@ func FuzzEntry(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, entry []byte) {
 		fuzztest.Within(t, 64)
-		command, _, err := decode(entry)
+		command, err := decode(entry)
 		if err != nil {
 			return
 		}
 		written := Encode(command)
-		if again, _, err := decode(written); err != nil || len(Encode(again)) != len(written) {
+		if again, err := decode(written); err != nil || len(Encode(again)) != len(written) {
 			t.Errorf("%+v comes back as %+v: %v", command, again, err)
 		}
 	})

@@ -28,7 +28,7 @@ func (c *cluster) try(command Command) error {
 	c.now++
 	Stamp(entry, c.now)
 	c.log = append(c.log, entry)
-	err := c.Apply(uint64(firstIndex+len(c.log)-1), entry)
+	err := c.ApplyTwin(uint64(firstIndex+len(c.log)-1), entry, Twin(command)) // as a leader does
 	c.Publish()
 	if err := c.Audit(); err != nil {
 		c.t.Fatal(err)

@@ -15,11 +15,11 @@ import (
 type RegisterJob struct {
 	Job          *model.Job
 	Eval         model.ID
-	EvalPriority int // 0: the job's
+	EvalPriority int `codec:",omitempty"` // 0: the job's
 	// Enforce refuses the job unless the current version has EnforceIndex as its
 	// ModifyIndex, or with 0 unless there is none.
-	Enforce      bool
-	EnforceIndex uint64
+	Enforce      bool   `codec:",omitempty"`
+	EnforceIndex uint64 `codec:",omitempty"`
 
 	Submission *Submission   `codec:",omitempty"`
 	Trigger    model.Trigger `codec:",omitempty"` // empty: TriggerRegister

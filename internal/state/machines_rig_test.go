@@ -211,7 +211,7 @@ func (r *rig) join(m *nodepool.Machine) bool {
 // occupy puts an allocation on a machine's node. It stays there until it is finished.
 func (r *rig) occupy(m *nodepool.Machine) {
 	r.t.Helper()
-	job := fullJob(model.JobKey{Namespace: model.DefaultNamespace, ID: fmt.Sprint("job-", len(r.log))}, "")
+	job := fullJob(model.JobKey{Namespace: model.DefaultNamespace, ID: fmt.Sprint("job-", len(r.log))}, "source")
 	job.Pool, job.Groups[0].Ports, job.Groups[0].Disconnect = model.AllPools, nil, model.Disconnect{}
 	r.do(&RegisterJob{Job: job, Eval: model.NewID()})
 	r.do(r.cluster.plan(job.JobKey, nil, Placement{ID: model.NewID(), Node: m.Node}))

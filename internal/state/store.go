@@ -70,13 +70,17 @@ func (s *Store) Snapshot() *Snapshot { return s.latest.Load() }
 
 // Apply carries out a log entry. The error is an UnreadableError, or the
 // command's refusal. Readers see nothing until Publish.
-func (s *Store) Apply(index uint64, entry []byte) error {
-	command, stamp, err := decode(entry)
-	if err != nil {
-		return UnreadableError{index, err}
+func (s *Store) Apply(index uint64, entry []byte) error { return s.ApplyTwin(index, entry, nil) }
+
+// ApplyTwin is Apply, given the Twin of the entry's command if there is one.
+func (s *Store) ApplyTwin(index uint64, entry []byte, command Command) (err error) {
+	if command == nil {
+		if command, err = decode(entry); err != nil {
+			return UnreadableError{index, err}
+		}
 	}
 	db := s.db
-	db.Index, db.Time = index, max(db.Time, stamp)
+	db.Index, db.Time = index, max(db.Time, stampOf(entry))
 	db.changes = &Changes{Index: index}
 	if err := db.carryOut(command); err != nil {
 		return err
