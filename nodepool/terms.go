@@ -28,13 +28,17 @@ type Scheduling struct {
 	Preemption map[model.JobType]bool
 }
 
-// Over returns s with what it leaves unset taken from below.
+// Over returns s with what it leaves unset taken from below. The result may share a map with below.
 func (s Scheduling) Over(below Scheduling) Scheduling {
 	if s.Algorithm == "" {
 		s.Algorithm = below.Algorithm
 	}
 	if s.Oversubscribe == nil {
 		s.Oversubscribe = below.Oversubscribe
+	}
+	if len(s.Preemption) == 0 {
+		s.Preemption = below.Preemption
+		return s
 	}
 	merged := map[model.JobType]bool{}
 	maps.Copy(merged, below.Preemption)

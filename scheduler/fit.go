@@ -83,13 +83,20 @@ func (c *class) insert(s *seat) {
 
 func (c *class) remove(s *seat) { c.root, c.first = join(split(c.root, s)), nil }
 
-// next is firstFit in a class. A small job changes one class and asks all, so each remembers where its last search began.
+// firstWith returns the first seat that has ask free, or nil. A small job changes one class and asks all, so each remembers its last answer.
+func (c *class) firstWith(ask model.Resources) *seat {
+	if c.first == nil || c.firstAsk != ask {
+		if c.first, c.firstAsk = firstFit(c.root, nil, ask, func(*seat) bool { return true }), ask; c.first != nil {
+			c.firstMerit = c.first.merit(ask)
+		}
+	}
+	return c.first
+}
+
+// next is firstFit in a class.
 func (c *class) next(after *seat, ask model.Resources, accept func(*seat) bool) *seat {
 	if after == nil {
-		if c.first == nil || c.firstAsk != ask {
-			c.first, c.firstAsk = firstFit(c.root, nil, ask, func(*seat) bool { return true }), ask
-		}
-		if after = c.first; after == nil || accept(after) {
+		if after = c.firstWith(ask); after == nil || accept(after) {
 			return after
 		}
 	}

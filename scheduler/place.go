@@ -101,7 +101,7 @@ func (g *groupPass) place(f *fleet) {
 		return
 	}
 	s := &search{groupPass: g, f: f, c: g.claimant(f)}
-	s.rank = newRanking(s.c, g.standing)
+	s.rank = newRanking(s.c, g.standing, len(g.requests) == 1 && g.requests[0].previous == nil)
 	g.effort -= len(s.rank.cells) * effortPerCell
 	g.placed = slices.Grow(g.placed, min(len(g.requests), g.room))
 	n := need{claimant: s.c}

@@ -26,6 +26,8 @@ const spreadOver = 10
 // touched, and the best of the rest, the frontier, which is followed by the next
 // when it is used. So a placement costs one look at each cell and a few steps in
 // a heap and a treap.
+//
+// For a lone allocation even one seat of each class is too much: see openBest.
 type ranking struct {
 	*claimant
 	limits  limits
@@ -36,6 +38,7 @@ type ranking struct {
 	candidates map[*seat]*candidate
 	blanks     []candidate
 	shunned    map[*seat]bool // they have room, which the namespace may not take
+	only       *class         // while not nil, the others have no frontier
 }
 
 type cell struct {
@@ -50,17 +53,24 @@ type candidate struct {
 	cell     *cell
 	frontier bool
 	own      int // allocations of the group
+	at       int // in the cell's heap, or -1
+	merit
+}
+
+// merit is how a seat does by 3 and 4.
+type merit struct {
 	tier     int
 	fullness float64
-	at       int // in the cell's heap, or -1
+	node     model.ID
 }
 
 // newRanking starts from standing: how many allocations each group of the job has on each node.
-func newRanking(c *claimant, standing census) *ranking {
+// If lone, it is for one allocation that replaces none.
+func newRanking(c *claimant, standing census, lone bool) *ranking {
 	f, job, group := c.f, c.job, c.group
 	r := &ranking{
 		claimant: c, limits: newLimits(group),
-		cellsByKey: map[string]*cell{}, candidates: make(map[*seat]*candidate, len(c.rules.classes)+1),
+		cellsByKey: map[string]*cell{}, candidates: map[*seat]*candidate{},
 	}
 	for _, s := range group.Spreads {
 		r.spreads = append(r.spreads, newSpread(s, group.Count))
@@ -74,6 +84,10 @@ func newRanking(c *claimant, standing census) *ranking {
 			r.countSpreads(s, n)
 			r.resident(s, n)
 		}
+	}
+	if lone && len(f.stale) == 0 && r.hasOneCell() {
+		r.openBest()
+		return r
 	}
 	ranksPerNode := slices.ContainsFunc(r.rules.affinities, func(c check) bool { return c.PerNode() }) ||
 		slices.ContainsFunc(r.spreads, func(s *spread) bool { return s.operand.PerNode() })
@@ -91,6 +105,41 @@ func newRanking(c *claimant, standing census) *ranking {
 		s.divide(group.Count)
 	}
 	return r
+}
+
+func (r *ranking) hasOneCell() bool {
+	return len(r.spreads)+len(r.rules.affinities) == 0 &&
+		!slices.ContainsFunc(r.rules.devices, func(d deviceRule) bool { return len(d.affinities) > 0 }) &&
+		!slices.ContainsFunc(r.limits, func(l limit) bool { return !l.operand.PerNode() })
+}
+
+// openBest finds the frontier only of the class whose first seat is best. No other can
+// beat that seat, so they wait until it proves unfit or is withdrawn.
+func (r *ranking) openBest() {
+	for _, c := range r.rules.classes {
+		if c.firstWith(r.group.Resources) != nil && (r.only == nil || c.firstMerit.beats(r.only.firstMerit)) {
+			r.only = c
+		}
+	}
+	if r.only == nil {
+		return
+	}
+	r.advance(r.only, nil, nil)
+	if c := r.candidates[r.only.first]; c == nil || !c.frontier {
+		r.openRest()
+	}
+}
+
+func (r *ranking) openRest() {
+	opened := r.only
+	if r.only = nil; opened == nil {
+		return
+	}
+	for _, c := range r.rules.classes {
+		if c != opened {
+			r.advance(c, nil, nil)
+		}
+	}
 }
 
 // resident makes a seat that suits the group a candidate, whether or not it has room now.
@@ -114,10 +163,10 @@ func (r *ranking) advance(c *class, after *seat, in *cell) {
 	r.rank(r.admit(candidate{seat: next, cell: in, frontier: true}))
 }
 
-// admit keeps a candidate that is in no heap yet. They are allocated in batches, since even a job of one has one for each class.
+// admit keeps a candidate that is in no heap yet. They are allocated in batches.
 func (r *ranking) admit(c candidate) *candidate {
 	if len(r.blanks) == 0 {
-		r.blanks = make([]candidate, len(r.rules.classes)+len(r.candidates)/4+1)
+		r.blanks = make([]candidate, len(r.candidates)/2+1)
 	}
 	kept := &r.blanks[0]
 	*kept, r.blanks = c, r.blanks[1:]
@@ -172,10 +221,9 @@ func (r *ranking) refresh(c *candidate) {
 }
 
 func (r *ranking) rank(c *candidate) {
-	if c.tier = 0; r.group.Resources.GPUs == 0 {
-		c.tier = c.own/max((r.group.Count+spreadOver-1)/spreadOver, 1) + math.MaxInt32*model.OneIf(len(c.seat.Info.GPUs) > 0)
+	if c.merit = c.seat.merit(r.group.Resources); r.group.Resources.GPUs == 0 {
+		c.tier += c.own / max((r.group.Count+spreadOver-1)/spreadOver, 1)
 	}
-	c.fullness = c.seat.fullness(r.group.Resources)
 	if c.at < 0 {
 		heap.Push(&c.cell.heap, c)
 	} else {
@@ -183,7 +231,13 @@ func (r *ranking) rank(c *candidate) {
 	}
 }
 
+// merit is that of a seat that holds none of the group.
+func (s *seat) merit(ask model.Resources) merit {
+	return merit{math.MaxInt32 * model.OneIf(ask.GPUs == 0 && len(s.Info.GPUs) > 0), s.fullness(ask), s.ID}
+}
+
 func (r *ranking) withdraw(c *candidate) {
+	r.openRest()
 	if c.at >= 0 {
 		heap.Remove(&c.cell.heap, c.at)
 	}
@@ -257,27 +311,27 @@ func (r *ranking) top() *candidate {
 		for i, sh := range c.shares {
 			liking += r.spreads[i].weight * sh.boost()
 		}
-		if best == nil || liking > bestLiking || liking == bestLiking && c.heap[0].beats(best) {
+		if best == nil || liking > bestLiking || liking == bestLiking && c.heap[0].beats(best.merit) {
 			best, bestLiking = c.heap[0], liking
 		}
 	}
 	return best
 }
 
-func (c *candidate) beats(o *candidate) bool {
+func (m merit) beats(o merit) bool {
 	switch {
-	case c.tier != o.tier:
-		return c.tier < o.tier
-	case c.fullness != o.fullness:
-		return c.fullness > o.fullness
+	case m.tier != o.tier:
+		return m.tier < o.tier
+	case m.fullness != o.fullness:
+		return m.fullness > o.fullness
 	}
-	return c.seat.ID.Less(o.seat.ID)
+	return m.node.Less(o.node)
 }
 
 type candidateHeap []*candidate
 
 func (h candidateHeap) Len() int           { return len(h) }
-func (h candidateHeap) Less(i, j int) bool { return h[i].beats(h[j]) }
+func (h candidateHeap) Less(i, j int) bool { return h[i].beats(h[j].merit) }
 
 func (h candidateHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]

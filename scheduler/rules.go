@@ -120,11 +120,17 @@ func (n *needs) unmet(node *model.NodeInfo) string {
 
 // rulesKey is equal for groups whose rules are.
 func rulesKey(job *model.Job, group *model.Group) string {
-	key := pack.Append(nil, job.Pool)
-	key = pack.Append(key, job.Datacenters)
-	key = pack.Append(pack.Append(key, needsOf(group)), devicesOf(group))
-	key = pack.Append(key, group.Constraints)
-	return string(pack.Append(key, group.Affinities))
+	key := struct {
+		_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
+
+		Pool        model.PoolID
+		Datacenters []string
+		Needs       needs
+		Devices     []model.DeviceRequest
+		Constraints []model.Constraint
+		Affinities  []model.Affinity
+	}{Pool: job.Pool, Datacenters: job.Datacenters, Needs: needsOf(group), Devices: devicesOf(group), Constraints: group.Constraints, Affinities: group.Affinities}
+	return string(pack.Append(nil, &key))
 }
 
 func (r *rules) inPool(h host) bool { return r.pool == model.AllPools || r.pool == h.Pool }

@@ -34,8 +34,9 @@ type class struct {
 	root   *seat
 	size   int
 
-	first    *seat // with firstAsk free; nil if that is not known
-	firstAsk model.Resources
+	first      *seat // with firstAsk free; nil if that is not known
+	firstAsk   model.Resources
+	firstMerit merit // it holds while no seat is stale
 }
 
 func classKey(h host) string {
