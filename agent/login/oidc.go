@@ -130,6 +130,8 @@ func (s *Service) Complete(ctx context.Context, m *acl.AuthMethod, flow Flow, ba
 	if err != nil {
 		return nil, err
 	}
+	// RFC 9207 would refuse a missing one if the provider says that it sends it. That would lock out clients
+	// that do not pass it on, and stop no mix-up, in which this method's provider is the one that lies.
 	if back.Issuer != "" && back.Issuer != m.Config.DiscoveryURL {
 		return nil, fmt.Errorf("the code comes from another provider, %q", back.Issuer)
 	}
@@ -180,15 +182,8 @@ func (p *provider) redeem(ctx context.Context, client *oauth2.Config, login pend
 	case p.method.Config.DisableUserInfo || p.discovered.UserInfoEndpoint() == "":
 		return said, nil
 	}
-	info, err := p.discovered.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+	more, err := p.userInfo(ctx, tokens.AccessToken, token)
 	if err != nil {
-		return nil, fmt.Errorf("user info: %w", err)
-	}
-	if info.Subject != token.Subject {
-		return nil, errors.New("the user info is not about the ID token's subject")
-	}
-	var more claims
-	if err := info.Claims(&more); err != nil {
 		return nil, fmt.Errorf("user info: %w", err)
 	}
 	said.complete(more) // what is signed wins

@@ -38,6 +38,7 @@ type provider struct {
 	mu         sync.Mutex
 	verifier   *oidc.IDTokenVerifier // nil until discovery has succeeded, if the method uses that
 	discovered *oidc.Provider
+	infoKeys   oidc.KeySet // for signed user info
 }
 
 func newProvider(m *acl.AuthMethod, allowed Hosts) (*provider, error) {
@@ -74,7 +75,7 @@ func (p *provider) checks() *oidc.Config {
 	}
 }
 
-// discover sets verifier and discovered, if it has not. They do not change afterwards.
+// discover sets verifier, discovered and infoKeys, if it has not. They do not change afterwards.
 func (p *provider) discover(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -96,6 +97,7 @@ func (p *provider) discover(ctx context.Context) error {
 		return errors.New("discovery: the provider names no authorization_endpoint or no token_endpoint")
 	}
 	p.discovered, p.verifier = discovered, discovered.Verifier(p.checks())
+	p.infoKeys = oidc.NewRemoteKeySet(oidc.ClientContext(context.Background(), p.metadata), keys.URL)
 	return nil
 }
 
