@@ -155,7 +155,7 @@ func (e *Edit) apply(db *db, job *model.Job) {
 func (e *Eviction) apply(db *db) {
 	if was := db.Alloc(e.ID); was != nil && was.Live() {
 		now := *was
-		now.Eviction = &e.Why
+		now.Eviction = new(e.Why) // or it would keep the whole plan's evictions in memory
 		db.stop(&now, model.StopEvicted)
 		db.putAlloc(was, &now)
 	}

@@ -45,7 +45,7 @@ type zeroingFile struct {
 	osFile
 	size    int64
 	written int64 // up to here, as far as is known
-	synced  bool  // by raft-wal, which the first time syncs the folder too
+	synced  bool  // by raft-wal, which for a new file syncs the folder too
 }
 
 func (f *zeroingFile) WriteAt(p []byte, at int64) (int, error) {
