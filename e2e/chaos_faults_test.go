@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -151,7 +152,7 @@ func fillDisk(c *chaos, victims []*agent) (heal func()) {
 	return func() { check(c.t, os.Remove(filler.Name())) }
 }
 
-// unreserve frees the end of a file that has been allocated and never written.
+// unreserve frees the end of a file that holds only zeros, whether they were written or only allocated.
 func unreserve(path string) error {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
@@ -164,7 +165,12 @@ func unreserve(path string) error {
 	} else if err != nil {
 		return err
 	}
-	return unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, hole, 1<<30)
+	written := make([]byte, hole)
+	if _, err := file.ReadAt(written, 0); err != nil {
+		return err
+	}
+	end := len(bytes.TrimRight(written, "\x00"))
+	return unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(end), 1<<30)
 }
 
 // stopped returns nil once every thread of the process has taken a SIGSTOP.

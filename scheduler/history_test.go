@@ -261,16 +261,22 @@ func (w *world) checkReplay(what string, store *state.Store, from int) {
 	}
 }
 
+// mixedWorld has random nodes in two pools, and audits nothing until asked.
+func mixedWorld(t *testing.T, seed uint64, nodes int) *world {
+	w := newWorld(t, seed, Alone.Slice)
+	w.onCommit = func(state.Commit) {}
+	w.must(&state.PutPool{Pool: nodepool.Pool{Name: "other"}})
+	for range nodes {
+		w.randomNode()
+	}
+	return w
+}
+
 // TestIndexAgreesWithScan places one allocation at a time on a cluster of mixed
 // nodes, and demands the fullest node that a scan finds, or none.
 func TestIndexAgreesWithScan(t *testing.T) {
 	for seed := range uint64(10) {
-		w := newWorld(t, seed, Alone.Slice)
-		w.onCommit = func(state.Commit) {}
-		w.must(&state.PutPool{Pool: nodepool.Pool{Name: "other"}})
-		for range 40 {
-			w.randomNode()
-		}
+		w := mixedWorld(t, seed, 40)
 		for i := range 250 {
 			_, opts := parseLine(fmt.Sprintf("cpu=%d memory=%d disk=%d %s %s", 1+w.rng.IntN(1500), 1+w.rng.IntN(1500), 1+w.rng.IntN(1500),
 				pick(w, "", "", "port=80", "port=0"), pick(w, "", "pool=all", `constraint="meta.rack = r1"`)))

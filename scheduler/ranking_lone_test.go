@@ -5,18 +5,12 @@ import (
 	"testing"
 
 	"drover/internal/state"
-	"drover/nodepool"
 )
 
 func TestALoneAllocationIsOfferedTheSameSeats(t *testing.T) {
 	shortCuts := 0
 	for seed := range uint64(10) {
-		w := newWorld(t, seed, Alone.Slice)
-		w.onCommit = func(state.Commit) {}
-		w.must(&state.PutPool{Pool: nodepool.Pool{Name: "other"}})
-		for range 30 {
-			w.randomNode()
-		}
+		w := mixedWorld(t, seed, 30)
 		for i := range 120 {
 			_, opts := parseLine(fmt.Sprintf("cpu=%d memory=%d %s %s", 500*(1+w.rng.IntN(3)), pick(w, 100, 1000), pick(w, "", "", "port=80"),
 				pick(w, "", "pool=all", `constraint="meta.rack = r1"`, `affinity="50 meta.rack = r1"`, "spread=meta.rack")))
