@@ -65,7 +65,7 @@ func NewWorkloadCaller(dir Directory, w *Workload) *Caller {
 		}
 	}
 	for p := range dir.JobPoliciesIn(w.Namespace) {
-		if own := chain.Last(); p.Tasks.include(w.Tasks) && own.Within(p.Owner) {
+		if own := chain.Last(); len(chain) > 0 && p.Tasks.include(w.Tasks) && own.Within(p.Owner) {
 			c.policies = append(c.policies, p.cutTo(own))
 		}
 	}

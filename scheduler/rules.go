@@ -121,7 +121,7 @@ func (n *needs) unmet(node *model.NodeInfo) string {
 // rulesKey is equal for groups whose rules are.
 func rulesKey(job *model.Job, group *model.Group) string {
 	key := struct {
-		_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
+		_struct struct{} `codec:",toarray"`
 
 		Pool        model.PoolID
 		Datacenters []string
