@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"drover/agent/server/consensus"
+	"drover/internal/pki"
 	"drover/internal/state"
 )
 
@@ -16,13 +17,19 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func startLeader(t *testing.T, config Config) *Server {
-	config.Consensus = consensus.Config{Name: "one", BootstrapExpect: 1, RPCBind: "127.0.0.1:0", GossipBind: "127.0.0.1:0"}
+// startServer starts a server that founds a cluster once it knows expect servers, and never with 0.
+func startServer(t *testing.T, config Config, expect int) *Server {
+	config.Consensus = consensus.Config{Name: "one", BootstrapExpect: expect, Secret: new(pki.NewSecret()), RPCBind: "127.0.0.1:0", GossipBind: "127.0.0.1:0"}
 	config.Logger = slog.New(slog.DiscardHandler)
 	s, err := New(config)
 	must(t, err)
 	t.Cleanup(func() { s.Close() })
-	_, _, err = s.AwaitLeader(t.Context())
+	return s
+}
+
+func startLeader(t *testing.T, config Config) *Server {
+	s := startServer(t, config, 1)
+	_, _, err := s.AwaitLeader(t.Context())
 	must(t, err)
 	return s
 }
