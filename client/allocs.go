@@ -9,6 +9,7 @@ import (
 	"drover/client/localstate"
 	"drover/client/runner"
 	"drover/internal/model"
+	"drover/internal/pack"
 	"drover/internal/wire"
 )
 
@@ -93,12 +94,19 @@ func (s *allocs) list() []*runner.Alloc {
 // assign applies all of an assignment before it starts anything, so that what
 // is new sees what is stopping.
 func (s *allocs) assign(assignment *wire.Assignment) {
+	specs := make([]wire.Spec, len(assignment.Specs))
+	for i, packed := range assignment.Specs {
+		if err := pack.Unmarshal(packed, &specs[i]); err != nil {
+			s.host.Log.Error("cannot read a job that the servers sent", "error", err)
+			specs[i].Job = nil // so its allocations stay as they are
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	listed := map[model.ID]bool{}
 	for _, assigned := range assignment.Allocs {
 		listed[assigned.ID] = true
-		s.assignOne(assigned, assignment.Specs)
+		s.assignOne(assigned, specs)
 	}
 	for _, id := range assignment.Removed {
 		s.remove(id)

@@ -16,7 +16,7 @@ import (
 // paths overlap in ways that it rejects: node/{id}/drain and node/pool/{name}.
 type router struct {
 	exact map[string]*resource
-	named []*resource // longest prefix first, then longest suffix
+	named map[string][]*resource // by section; longest prefix first, then longest suffix
 }
 
 // resource is the routes of one path, which has at most one {name} or {name...}.
@@ -27,7 +27,7 @@ type resource struct {
 }
 
 func newRouter(routes []route) *router {
-	r := &router{exact: map[string]*resource{}}
+	r := &router{exact: map[string]*resource{}, named: map[string][]*resource{}}
 	byPath := map[string]*resource{}
 	for _, route := range routes {
 		method, path, _ := strings.Cut(route.pattern, " ")
@@ -39,10 +39,18 @@ func newRouter(routes []route) *router {
 			byPath[path].methods[http.MethodPost] = &route
 		}
 	}
-	slices.SortStableFunc(r.named, func(a, b *resource) int {
-		return cmp.Or(cmp.Compare(len(b.prefix), len(a.prefix)), cmp.Compare(len(b.suffix), len(a.suffix)))
-	})
+	for _, resources := range r.named {
+		slices.SortStableFunc(resources, func(a, b *resource) int {
+			return cmp.Or(cmp.Compare(len(b.prefix), len(a.prefix)), cmp.Compare(len(b.suffix), len(a.suffix)))
+		})
+	}
 	return r
+}
+
+// sectionOf returns a path's first segment, not counting /v1. No route has a name there.
+func sectionOf(path string) string {
+	section, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, "/v1"), "/"), "/")
+	return section
 }
 
 func (r *router) add(path string) *resource {
@@ -50,7 +58,7 @@ func (r *router) add(path string) *resource {
 	name, suffix, _ := strings.Cut(rest, "}")
 	res := &resource{prefix, suffix, strings.HasSuffix(name, "..."), map[string]*route{}}
 	if named {
-		r.named = append(r.named, res)
+		r.named[sectionOf(path)] = append(r.named[sectionOf(path)], res)
 	} else {
 		r.exact[path] = res
 	}
@@ -80,7 +88,7 @@ func (r *router) match(path string) (*resource, string) {
 	if res := r.exact[path]; res != nil {
 		return res, ""
 	}
-	for _, res := range r.named {
+	for _, res := range r.named[sectionOf(path)] {
 		name, starts := strings.CutPrefix(path, res.prefix)
 		name, ends := strings.CutSuffix(name, res.suffix)
 		if starts && ends && name != "" && (res.slashes || !strings.Contains(name, "/")) {

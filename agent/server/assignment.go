@@ -12,36 +12,43 @@ import (
 type assignment struct {
 	wire.Assignment
 	snap   *state.Snapshot
-	specs  map[specKey]int
+	specs  map[versionedGroup]int
 	packed packedSpecs
 }
 
-type specKey struct {
+type versionedGroup struct {
 	job   *model.Job
 	group *model.Group
 }
 
+type specKey struct {
+	versionedGroup
+	namespace string // a move changes it, and not the job
+}
+
 // packedSpecs remembers the specs that were last sent.
-type packedSpecs struct{ *lru.Cache[specKey, wire.Spec] }
+type packedSpecs struct {
+	*lru.Cache[specKey, wire.PackedSpec]
+}
 
 func newPackedSpecs() packedSpecs {
-	cache, _ := lru.New[specKey, wire.Spec](wire.KeptSpecs) // it fails only for a size below 1
+	cache, _ := lru.New[specKey, wire.PackedSpec](wire.KeptSpecs) // it fails only for a size below 1
 	return packedSpecs{cache}
 }
 
-func (known packedSpecs) get(key specKey, namespace string) wire.Spec {
-	if spec, found := known.Get(key); found && spec.Namespace == namespace {
+func (known packedSpecs) get(key specKey) wire.PackedSpec {
+	if spec, found := known.Get(key); found {
 		return spec
 	}
-	spec, keep := wire.NewSpec(namespace, key.job, key.group)
-	if keep {
+	spec := wire.PackSpec(key.namespace, key.job, key.group)
+	if len(spec) <= wire.MaxKeptSpec {
 		known.Add(key, spec)
 	}
 	return spec
 }
 
 func (h *hub) newAssignment(snap *state.Snapshot) *assignment {
-	return &assignment{snap: snap, packed: h.specs, specs: map[specKey]int{}}
+	return &assignment{snap: snap, packed: h.specs, specs: map[versionedGroup]int{}}
 }
 
 func (m *assignment) add(a *model.Allocation) {
@@ -51,7 +58,7 @@ func (m *assignment) add(a *model.Allocation) {
 		Hardware: a.Hardware, Gang: a.Gang, Canary: a.Canary, SkipDelay: a.Hurried,
 	}
 	if !assigned.Ended {
-		key := specKey{a.Job, a.Group}
+		key := versionedGroup{a.Job, a.Group}
 		spec, sent := m.specs[key]
 		if !sent {
 			ns := m.snap.Namespace(a.Job.Namespace)
@@ -59,7 +66,7 @@ func (m *assignment) add(a *model.Allocation) {
 				return // it went with its namespace, which the next message says
 			}
 			spec = len(m.Specs)
-			m.specs[key], m.Specs = spec, append(m.Specs, m.packed.get(key, ns.Name))
+			m.specs[key], m.Specs = spec, append(m.Specs, m.packed.get(specKey{key, ns.Name}))
 		}
 		assigned.Spec = spec
 	}

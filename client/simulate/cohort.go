@@ -33,9 +33,9 @@ type task struct {
 	problem  string // why it cannot start
 }
 
-func newCohort(group *model.Group, now model.Time) *cohort {
-	c := &cohort{started: now, tasks: make([]task, len(group.Tasks))}
-	for i, t := range group.Tasks {
+func newCohort(tasks []taskOutline, now model.Time) *cohort {
+	c := &cohort{started: now, tasks: make([]task, len(tasks))}
+	for i, t := range tasks {
 		c.tasks[i].name = t.Name
 		if text, set := t.Meta[runForKey]; set {
 			runFor, err := time.ParseDuration(text)

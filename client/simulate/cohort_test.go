@@ -9,9 +9,9 @@ import (
 
 func TestATaskThatExitsBadlyFailsItsAllocation(t *testing.T) {
 	start := model.Now()
-	c := newCohort(&model.Group{Tasks: []*model.Task{
+	c := newCohort([]taskOutline{
 		{Name: "crash", Meta: map[string]string{runForKey: "1s", exitCodeKey: "3"}}, {Name: "beside"},
-	}}, start)
+	}, start)
 	if c.status != model.AllocRunning {
 		t.Errorf("it starts as %v", c.status)
 	}

@@ -54,7 +54,12 @@ func (n *node) Assigned(assignment *wire.Assignment) {
 		after := before
 		if after == nil {
 			if started[assigned.Spec] == nil {
-				started[assigned.Spec] = newCohort(assignment.Specs[assigned.Spec].Job.Groups[0], now)
+				tasks, err := n.simulator.outlines.of(assignment.Specs[assigned.Spec])
+				if err != nil {
+					n.simulator.log.Error("cannot read a job that the servers sent", "error", err)
+					continue
+				}
+				started[assigned.Spec] = newCohort(tasks, now)
 				n.schedule(started[assigned.Spec], now)
 			}
 			after = started[assigned.Spec]

@@ -31,18 +31,19 @@ func resend[T any](t *testing.T, body []byte) {
 func FuzzMessages(f *testing.F) {
 	info := &model.NodeInfo{Name: "n", Meta: map[string]string{"k": "v"}, NUMA: [][]uint16{{0, 1}}, GPUs: make([]model.GPU, 1)}
 	tasks := model.PackTasks([]model.TaskState{{Name: "t", Events: []model.TaskEvent{{Type: model.EventStarted}}}})
-	job := &model.Job{Groups: []*model.Group{{Name: "g", Tasks: []*model.Task{{Name: "t"}}}}}
+	spec := PackSpec("default", &model.Job{}, &model.Group{Name: "g", Tasks: []*model.Task{{Name: "t"}}})
+	f.Add([]byte(spec))
 	f.Add([]byte(tasks))
 	f.Add(pack.Append(nil, JoinRequest{Secret: "secret", PublicKey: []byte{1}}))
 	f.Add(pack.Append(nil, SignRequest{Task: "t"}))
 	f.Add(pack.Append(nil, Hello{Info: info}))
 	f.Add(pack.Append(nil, NodeMessage{Info: info, Updates: []model.AllocUpdate{{Tasks: tasks, Services: []model.Instance{{Tags: []string{"a"}}}}}}))
-	f.Add(pack.Append(nil, &ServerMessage{Welcome: &Welcome{}, Assignment: &Assignment{Specs: []Spec{{Job: job}}, Allocs: make([]Assigned, 1)}}))
+	f.Add(pack.Append(nil, &ServerMessage{Welcome: &Welcome{}, Assignment: &Assignment{Specs: []PackedSpec{spec}, Allocs: make([]Assigned, 1)}}))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		fuzztest.Within(t, 64)
 		for _, try := range []func(*testing.T, []byte){
 			resend[JoinRequest], resend[JoinResponse], resend[SignRequest], resend[SignResponse], resend[DiskRequest],
-			resend[Hello], resend[NodeMessage], resend[ServerMessage], resend[[]model.TaskState],
+			resend[Hello], resend[NodeMessage], resend[ServerMessage], resend[Spec], resend[[]model.TaskState],
 		} {
 			try(t, body)
 		}

@@ -140,7 +140,7 @@ type Welcome struct {
 // A node that sees a gap in Sequence opens a new session.
 type Assignment struct {
 	Sequence uint64
-	Specs    []Spec
+	Specs    []PackedSpec
 	Allocs   []Assigned
 	// Removed allocations are gone from the servers: stop them and delete their files.
 	Removed []model.ID

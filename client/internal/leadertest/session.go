@@ -71,7 +71,7 @@ func (s *Session) Assign(allocs ...Alloc) *Session {
 	for _, alloc := range allocs {
 		if alloc.Spec = -1; !alloc.Ended {
 			alloc.Spec = len(message.Assignment.Specs)
-			message.Assignment.Specs = append(message.Assignment.Specs, wire.Spec{Namespace: "default", Job: alloc.Job})
+			message.Assignment.Specs = append(message.Assignment.Specs, pack.Append(nil, wire.Spec{Namespace: "default", Job: alloc.Job}))
 		}
 		message.Assignment.Allocs = append(message.Assignment.Allocs, alloc.Assigned)
 	}
