@@ -80,7 +80,7 @@ linters:
         console:
           files: ["**/agent/ui/**", "!$test"]
           list-mode: lax
-          allow: [drover/internal/jobspec, drover/internal/wire/httperr, drover/internal/wire/rest]
+          allow: [drover/agent/bodies, drover/internal/jobspec, drover/internal/wire/httperr, drover/internal/wire/rest]
           deny:
             - { pkg: drover/, desc: "the console is a client of the API, and checks no rights of its own" }
         cli:

@@ -98,8 +98,7 @@ func (a *agent) dial(network, address string) net.Conn {
 // followEvents asks for the event stream, and returns what waits for the start of its answer.
 func (a *agent) followEvents(conn net.Conn) (await func()) {
 	a.t.Helper()
-	_, err := io.WriteString(conn, "GET /v1/event/stream HTTP/1.1\r\nHost: a\r\nX-Nomad-Token: "+a.token+"\r\n\r\n")
-	check(a.t, err)
+	a.request(conn, "GET /v1/event/stream", 0)
 	return func() {
 		a.t.Helper()
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // it stays open
@@ -185,8 +184,7 @@ func TestLimitsOnRenderingTemplates(t *testing.T) {
 	for i, template := range templates {
 		await(a, "/v1/job/j/allocations", func(all allocs) bool {
 			return slices.ContainsFunc(all, func(s *api.AllocationListStub) bool {
-				return s.TaskGroup == fmt.Sprint(i) && s.TaskStates["t"] != nil &&
-					slices.ContainsFunc(s.TaskStates["t"].Events, func(e *api.TaskEvent) bool { return strings.Contains(e.DisplayMessage, template.want) })
+				return s.TaskGroup == fmt.Sprint(i) && tells(s, template.want)
 			})
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"drover/acl"
+	"drover/agent/bodies"
+	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/wire/httperr"
 )
@@ -31,24 +34,38 @@ var (
 // job holds. They serve only blocks that are refused.
 var ambientFields = []string{"VaultToken", "ConsulToken"}
 
-// readBody keeps the whole body, so that it can be sent to a second leader.
-func (c *call) readBody() (err error) {
+// openBody returns what readBody is to read. A large one holds room until it is closed.
+func (c *call) openBody() io.ReadCloser {
 	if c.route.rawBody || c.r.ContentLength == 0 {
-		return nil
+		return http.NoBody
 	}
 	limit := int64(maxBody)
 	if c.route.need == acl.Public {
 		limit = maxPublicBody
 	}
+	return c.rooms.Open(c.w.ResponseWriter, c.r, limit, func() model.NamespaceID {
+		c.chooseTenant(c.params.namespace())
+		return c.tenant[0].ID
+	})
+}
+
+// readBody keeps the whole body, so that it can be sent to a second leader.
+func (c *call) readBody(body io.Reader) (err error) {
+	if body == http.NoBody {
+		return nil
+	}
 	// net/http lifts the deadline at the body's end. Without deadlines there is just no timeout.
 	_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(bodyTimeout))
-	c.body, err = io.ReadAll(http.MaxBytesReader(c.w.ResponseWriter, c.r.Body, limit))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return httperr.Errorf(http.StatusRequestEntityTooLarge, "the request's body is larger than %d KiB", limit>>10)
-	} else if err != nil {
-		return refusal.Invalid.Errorf("reading the request's body: %w", err)
+	c.body, err = io.ReadAll(body)
+	switch tooLarge, past := errors.AsType[*http.MaxBytesError](err); {
+	case err == nil, errors.Is(err, bodies.ErrNoRoom):
+		return err
+	case past:
+		return httperr.Errorf(http.StatusRequestEntityTooLarge, "the request's body is larger than %d KiB", tooLarge.Limit>>10)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return refusal.Invalid.Errorf("the request's body was not sent within %v", bodyTimeout)
 	}
-	return nil
+	return refusal.Invalid.Errorf("reading the request's body: %w", err)
 }
 
 // decode reads a body, of which an empty one sets nothing. An unknown field is

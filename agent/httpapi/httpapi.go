@@ -16,6 +16,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"drover/agent/bodies"
 	"drover/agent/httpapi/events"
 	"drover/agent/inspect"
 	"drover/agent/login"
@@ -68,6 +69,7 @@ type Handler struct {
 	nodes    *http.Transport
 	turns    turns
 	slots    *slots
+	rooms    bodies.Rooms[model.NamespaceID] // by top-level namespace
 	budgets  budgets
 	logins   *login.Service // nil on an agent that is only a client
 }

@@ -98,7 +98,9 @@ func (c *call) run() (err error) {
 	if err := cmp.Or(c.params.err, c.checkRegion(c.params.Get("region"))); err != nil {
 		return err
 	}
-	if err := c.readBody(); err != nil {
+	body := c.openBody()
+	defer body.Close()
+	if err := c.readBody(body); err != nil {
 		return err
 	}
 	if local {

@@ -31,14 +31,14 @@ func TestACallerThatStallsIsDropped(t *testing.T) {
 		reads   int // of 128 KiB, one every 20 s
 		after   time.Duration
 	}{
-		{"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n{", (*call).readBody, 0, time.Minute},
+		{"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n{", func(c *call) error { return c.readBody(c.openBody()) }, 0, time.Minute},
 		{get, answer, 0, 30 * time.Second},
 		{get, answer, 3, 90 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ended, listener := make(chan error, 1), make(pipes)
 			server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				ended <- test.step(&call{w: &response{ResponseWriter: w}, r: r, route: &route{}})
+				ended <- test.step(&call{Handler: &Handler{}, w: &response{ResponseWriter: w}, r: r, route: &route{}})
 			})}
 			go server.Serve(listener) //nolint:errcheck // it ends with the test
 			defer server.Close()

@@ -13,6 +13,8 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+
+	"drover/agent/bodies"
 )
 
 // Config describes the agent whose console is served.
@@ -28,6 +30,7 @@ type Handler struct {
 	config  Config
 	mux     *http.ServeMux
 	origins http.CrossOriginProtection
+	rooms   bodies.Rooms[string] // by top-level namespace
 }
 
 // New returns the console of an agent.

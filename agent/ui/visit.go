@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"drover/agent/bodies"
 	"drover/internal/wire/httperr"
 	"drover/internal/wire/rest"
 )
@@ -60,21 +61,34 @@ func (v *visit) run() error {
 	if v.origins.Check(v.r) != nil {
 		return httperr.Errorf(http.StatusForbidden, "This form was sent from another site, so nothing was done.")
 	}
-	if err := v.readForm(); err != nil {
-		return err
-	}
 	v.secret = v.cookie(sessionCookie)
-	if path := v.r.URL.Path; v.r.Method == http.MethodGet && v.r.Form.Has("ott") && path != signInPath && path != "/" { // no cookie is sent to /
-		return v.arriveWithOneTimeToken()
-	}
-	if !v.page.public {
+	path := v.r.URL.Path
+	arriving := v.r.Method == http.MethodGet && v.r.URL.Query().Has("ott") && path != signInPath && path != "/" // no cookie is sent to /
+	limit := int64(bodies.Small)                                                                                // anyone can send these
+	if !v.page.public && !arriving {
 		if err := v.identify(); denied(err) {
 			return v.askToSignIn()
 		} else if err != nil {
 			return err
 		}
+		limit = maxFormBytes
+	}
+	v.r.Body = v.rooms.Open(v.w, v.r, limit, v.tenant)
+	defer v.r.Body.Close()
+	if err := v.readForm(); err != nil {
+		return err
+	} else if arriving {
+		return v.arriveWithOneTimeToken()
 	}
 	return v.page.serve(v)
+}
+
+// tenant returns the top-level namespace that the visitor's token is scoped within, or "".
+func (v *visit) tenant() (top string) {
+	if v.token != nil {
+		top, _, _ = strings.Cut(v.token.Scope, "/")
+	}
+	return top
 }
 
 func (v *visit) readForm() error {
@@ -83,14 +97,13 @@ func (v *visit) readForm() error {
 		_ = control.SetReadDeadline(time.Now().Add(formTimeout)) // or there is just no timeout
 		defer control.SetReadDeadline(time.Time{})               //nolint:errcheck // likewise
 	}
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
 	err := v.r.ParseForm()
-	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return httperr.Errorf(http.StatusRequestEntityTooLarge, "A form may hold at most %d MiB.", maxFormBytes>>20)
-	} else if err != nil {
+	if large, past := errors.AsType[*http.MaxBytesError](err); past {
+		return httperr.Errorf(http.StatusRequestEntityTooLarge, "This form may hold at most %d KiB.", large.Limit>>10)
+	} else if err != nil && !errors.Is(err, bodies.ErrNoRoom) {
 		return invalidf("The request cannot be read: %v.", err)
 	}
-	return nil
+	return err
 }
 
 func (v *visit) redirect(to string) {

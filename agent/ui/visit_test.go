@@ -68,6 +68,7 @@ func TestGuards(t *testing.T) {
 		{"a form of another port", "POST /ui/job/web/stop", []string{signedIn, "Origin: http://example.com:8080"}, 403, ``, 0},
 		{"a form as a link", "GET /ui/job/web/stop", []string{signedIn}, 404, ``, 0},
 		{"a form too large", "POST /ui/run source=" + strings.Repeat("x", maxFormBytes), []string{signedIn}, 413, ``, 0},
+		{"a large form of a stranger", "POST /ui/signin token=" + strings.Repeat("x", 64<<10), nil, 413, ``, 0},
 		{"a one-time token", "GET /ui/job/web?ott=x&namespace=eng", []string{"Sec-Fetch-Site: none"}, 303, `Location: /ui/job/web\?namespace=eng\s`, 1},
 		{"a one-time token from another site", "GET /ui?ott=x", []string{"Sec-Fetch-Site: cross-site"}, 303, `Location: /ui/signin\?ott=x`, 0},
 		{"a one-time token from who knows where", "GET /ui?ott=x", []string{signedIn}, 303, `Location: /ui/signin\?ott=x`, 0},
