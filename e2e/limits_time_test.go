@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -20,86 +21,117 @@ import (
 // These limits take a minute to reach, so they share one.
 func TestLimitsOnTime(t *testing.T) {
 	t.Parallel()
-	a := startCapped(t, "")
-	awaitWriters, awaitReaders := a.stallWriters(), a.stallReaders()
+	awaitWriters, awaitReaders := startCapped(t, "").stallWriters(), startCapped(t, "").stallReaders()
 	demandSlowWorkEnds(t)
 	awaitReaders()
 	awaitWriters()
 }
 
+// request starts one, as a caller of the API and as a visitor of the console.
 func (a *agent) request(conn net.Conn, line string, length int) {
 	a.t.Helper()
-	_, err := fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: a\r\nX-Nomad-Token: %s\r\nContent-Length: %d\r\n\r\n", line, a.token, length)
+	_, err := fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: a\r\nX-Nomad-Token: %s\r\nCookie: drover_session=%s\r\n"+
+		"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: %d\r\n\r\n",
+		line, a.token, base64.RawURLEncoding.EncodeToString([]byte(a.token)), length)
 	check(a.t, err)
 }
 
-// stallWriters has one tenant send all but the last byte of more bodies than the cap would hold.
-func (a *agent) stallWriters() (awaitRefusals func()) {
-	const size, writers, admitted = 8 << 20, 100, 4
-	a.accepts(put{"/v1/namespace", api.Namespace{Name: "noisy"}})
-	body, sent, answers := []byte(x(size-1)), make(chan struct{}, writers), make(chan string, writers)
-	for range writers {
+// stall sends so many requests of a size, each but for its last byte. It tells as each is sent, and as each is answered.
+func (a *agent) stall(n int, line string, size int) (sent <-chan error, answered <-chan string) {
+	body, sends, answers := []byte(x(size-1)), make(chan error, n), make(chan string, n)
+	for range n {
 		conn := a.dial("tcp", a.ip+":4646")
 		check(a.t, errors.Join(conn.SetDeadline(time.Now().Add(time.Minute+patience)), conn.(*net.TCPConn).SetWriteBuffer(64<<10)))
-		a.request(conn, "PUT /v1/jobs?namespace=noisy", size)
+		a.request(conn, line, size)
 		go func() {
-			_, _ = conn.Write(body) // the answer will tell
-			sent <- struct{}{}
+			_, err := conn.Write(body)
+			sends <- err
 		}()
 		go func() {
 			answer, _ := io.ReadAll(conn) // one that was not read to its end is reset
 			answers <- string(answer)
 		}()
 	}
-	for range admitted {
-		<-sent
+	return sends, answers
+}
+
+func largeJob(id string, kib int) api.JobRegisterRequest {
+	j := sleeperJob(id, 0)
+	for key := range kib / 100 {
+		j.SetMeta(fmt.Sprint("k", key), x(100<<10))
 	}
-	large := submitting(func(j *api.Job, _ *api.TaskGroup, _ *api.Task) { j.Meta = map[string]string{"k": x(100 << 10)} })
-	a.accepts(large)
-	a.accepts(put{"/v1/jobs?namespace=noisy", api.JobRegisterRequest{Job: sleeperJob("small", 0)}})
+	return api.JobRegisterRequest{Job: j}
+}
+
+// stallWriters sends each door more than the cap would hold.
+func (a *agent) stallWriters() (awaitRefusals func()) {
+	const writers, admitted = 150, 4
+	a.accepts(put{"/v1/namespace", api.Namespace{Name: "noisy"}})
+	stranger := *a
+	stranger.token = ""
+	_, signIns := stranger.stall(writers, "POST /ui/signin", 4<<20)
+	_, trespasses := stranger.stall(writers, "POST /ui/run", 4<<20)
+	_, forms := a.stall(writers, "POST /ui/run", 4<<20)
+	sent, jobs := a.stall(writers, "PUT /v1/jobs?namespace=noisy", 8<<20)
+	for range admitted {
+		check(a.t, <-sent)
+	}
+	a.accepts(put{"/v1/jobs", largeJob("j", 100)})
+	a.accepts(put{"/v1/jobs?namespace=noisy", largeJob("j", 0)})
 
 	return func() {
 		for i := range writers {
-			want := `(?s)^HTTP/1.1 429 .*Retry-After.*32 MiB`
-			if i >= writers-admitted {
-				want = `(?s)^HTTP/1.1 400 .*not sent within 1m0s`
+			shows(a.t, <-signIns, `^HTTP/1.1 413 `, `at most 64 KiB`)
+			shows(a.t, <-trespasses, `^HTTP/1.1 403 `)
+			shows(a.t, <-forms, `^HTTP/1.1 (400|429) `, `timeout|32 MiB`)
+			if i < writers-admitted {
+				shows(a.t, <-jobs, `^HTTP/1.1 429 `, `Retry-After`, `32 MiB`)
+			} else {
+				shows(a.t, <-jobs, `^HTTP/1.1 400 `, `not sent within 1m0s`)
 			}
-			shows(a.t, <-answers, want)
 		}
-		a.accepts(put{"/v1/jobs?namespace=noisy", large.body})
+		a.accepts(put{"/v1/jobs?namespace=noisy", largeJob("j", 100)})
 	}
 }
 
-// stallReaders asks for a long answer and for the event stream, and reads neither.
+// stallReaders asks for more long answers than the cap would hold, and reads none.
 func (a *agent) stallReaders() (awaitDrops func()) {
-	stalled := map[string]net.Conn{}
-	stall := func(route, query string) {
-		stalled[route] = a.dial("tcp", a.ip+":4646")
-		a.request(stalled[route], route+query, 0)
-	}
-	stall("GET /v1/event/stream", "?index=1")
+	const readers = 100
+	a.accepts(put{"/v1/namespace", api.Namespace{Name: "noisy"}})
+	a.accepts(put{"/v1/jobs", largeJob("j", 100)})
 	for i := range 24 { // far more than a socket buffers
-		a.accepts(submitting(func(j *api.Job, _ *api.TaskGroup, _ *api.Task) {
-			j.ID, j.Meta = new(fmt.Sprint("j", i)), map[string]string{}
-			for key := range 8 {
-				j.Meta[fmt.Sprint("k", key)] = x(100 << 10)
-			}
-		}))
+		a.accepts(put{"/v1/jobs?namespace=noisy", largeJob(fmt.Sprint("j", i), 900)})
+		a.accepts(put{"/v1/jobs?namespace=noisy", largeJob("j", 900-i%2*100)})
 	}
-	stall("GET /v1/jobs", "?meta=true")
+	stall := func(line string) net.Conn {
+		conn := a.dial("tcp", a.ip+":4646")
+		a.request(conn, line, 0)
+		return conn
+	}
+	first := map[string]*http.Response{"GET /v1/event/stream": nil, "GET /v1/jobs": nil, "GET /v1/job/{id...}/versions": nil}
+	line := func(route string) string {
+		return strings.Replace(route, "{id...}", "j", 1) + "?namespace=noisy&meta=true&index=1"
+	}
+	for route := range first {
+		response, err := http.ReadResponse(bufio.NewReader(stall(line(route))), nil) //nolint:bodyclose // it is closed with its connection
+		check(a.t, err)
+		first[route] = response
+	}
+	for route := range first {
+		for range readers {
+			stall(line(route))
+		}
+	}
+	get[api.Job](a, "/v1/job/j")
 
 	return func() {
-		for route, conn := range stalled {
+		for route, response := range first {
 			await(a, "/v1/metrics?format=prometheus", func(text []byte) bool { // a request counts once it has ended
 				return bytes.Contains(text, fmt.Appendf(nil, `drover_http_requests_total{code="200",route=%q}`, route))
 			})
-			check(a.t, conn.SetDeadline(time.Now().Add(patience)))
-			response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-			check(a.t, err)
 			if _, err := io.Copy(io.Discard, response.Body); !errors.Is(err, io.ErrUnexpectedEOF) {
 				a.t.Errorf("the answer to %s ended with %v", route, err)
 			}
-			response.Body.Close()
 		}
 	}
 }

@@ -14,7 +14,6 @@ import (
 
 	"drover/acl"
 	"drover/agent/bodies"
-	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/wire/httperr"
 )
@@ -43,10 +42,7 @@ func (c *call) openBody() io.ReadCloser {
 	if c.route.need == acl.Public {
 		limit = maxPublicBody
 	}
-	return c.rooms.Open(c.w.ResponseWriter, c.r, limit, func() model.NamespaceID {
-		c.chooseTenant(c.params.namespace())
-		return c.tenant[0].ID
-	})
+	return c.rooms.requests.Open(c.w.ResponseWriter, c.r, limit, c.roomOwner)
 }
 
 // readBody keeps the whole body, so that it can be sent to a second leader.

@@ -16,7 +16,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"drover/agent/bodies"
 	"drover/agent/httpapi/events"
 	"drover/agent/inspect"
 	"drover/agent/login"
@@ -69,7 +68,7 @@ type Handler struct {
 	nodes    *http.Transport
 	turns    turns
 	slots    *slots
-	rooms    bodies.Rooms[model.NamespaceID] // by top-level namespace
+	rooms    rooms
 	budgets  budgets
 	logins   *login.Service // nil on an agent that is only a client
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"drover/agent/bodies"
 	"drover/internal/refusal"
 )
 
@@ -31,7 +32,7 @@ func (l listing[Row]) write(c *call) error {
 		return err
 	}
 	c.w.Header().Set("Content-Type", "application/json")
-	out := bufio.NewWriterSize(impatient{c.w}, 16<<10)
+	out := bufio.NewWriterSize(bodies.Impatient(c.w), 16<<10)
 	enc := jsontext.NewEncoder(out, c.encoding())
 	if err := enc.WriteToken(jsontext.BeginArray); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"drover/agent/bodies"
 	"drover/internal/refusal"
 	"drover/internal/state"
 )
@@ -58,7 +59,7 @@ func saveSnapshot(c *call) error {
 	c.setQueryMeta(index)
 	c.w.Header().Set("Content-Type", "application/octet-stream")
 	c.w.Header().Set("Digest", digest)
-	_, err = io.Copy(impatient{c.w}, file)
+	_, err = io.Copy(bodies.Impatient(c.w), file)
 	return err
 }
 

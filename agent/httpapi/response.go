@@ -2,22 +2,14 @@ package httpapi
 
 import (
 	"net/http"
-	"slices"
 	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
+	"drover/agent/bodies"
 	"drover/internal/wire/httperr"
-)
-
-const (
-	// writeTimeout is how long a reader of a long answer may take no bytes.
-	writeTimeout = 30 * time.Second
-	// statusAbandoned marks a failure to write to the caller, which is not worth a log line. It is never sent.
-	statusAbandoned = 499
 )
 
 var (
@@ -54,20 +46,6 @@ func (w *response) setIndex(index uint64) {
 	w.Header().Set("X-Nomad-Index", strconv.FormatUint(index, 10))
 }
 
-// impatient drops a reader that stops reading, which would otherwise pin a snapshot for ever.
-type impatient struct{ w *response }
-
-func (i impatient) Write(p []byte) (written int, err error) {
-	for part := range slices.Chunk(p, 64<<10) { // or a slow reader of one long write would count as stopped
-		_ = http.NewResponseController(i.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // or there is just no timeout
-		n, err := i.w.Write(part)
-		if written += n; err != nil {
-			return written, httperr.Errorf(statusAbandoned, "%w", err)
-		}
-	}
-	return written, nil
-}
-
 func (c *call) encoding() json.Options {
 	if c.params.flag("pretty") {
 		return pretty
@@ -90,7 +68,7 @@ func (c *call) replyWith(status int, value any) error {
 	c.w.Header().Set("Content-Type", "application/json")
 	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	c.w.WriteHeader(status)
-	_, err = impatient{c.w}.Write(body)
+	_, err = bodies.Impatient(c.w).Write(body)
 	return err
 }
 

@@ -31,6 +31,7 @@ type call struct {
 	name   string // what stood for the {name} or {id} of the route's path
 	params params
 	body   []byte
+	answer answerRoom
 
 	// refresh sets these together.
 	state  *state.Snapshot
@@ -50,6 +51,7 @@ type call struct {
 func (h *Handler) serve(w http.ResponseWriter, r *http.Request, fromPeer bool) {
 	c := &call{Handler: h, w: &response{ResponseWriter: w}, r: r, ctx: r.Context(), began: time.Now(), fromPeer: fromPeer}
 	defer h.meters.record(c)
+	defer c.answer.close()
 	defer c.recoverPanic()
 	if !fromPeer {
 		for name, value := range h.config.Headers {
@@ -158,7 +160,7 @@ func (c *call) apply(tenant model.NamespaceID, command state.Command) (uint64, e
 
 func (c *call) look() {
 	c.state = c.config.Server.State().Snapshot()
-	c.view, c.now = view.Of(c.state), model.Now()
+	c.view, c.now = view.Of(c.state, c), model.Now()
 }
 
 // id returns the ID in the path. A malformed one names no object of its kind.

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"drover/acl"
+	"drover/agent/bodies"
 	"drover/agent/httpapi/events"
 	"drover/internal/model"
 	"drover/internal/refusal"
@@ -81,7 +82,7 @@ func streamEvents(c *call) error {
 	interests, err := parseTopics(c.params.Values["topic"])
 	rights := c.watchRights()
 	defer rights.stop()
-	s := &stream{call: c, interests: interests, out: bufio.NewWriter(impatient{c.w})}
+	s := &stream{call: c, interests: interests, out: bufio.NewWriter(bodies.Impatient(c.w))}
 	reader := c.config.Events.From(c.params.number("index"))
 	if err := cmp.Or(err, s.authorise(), c.params.err); err != nil {
 		return err
@@ -136,7 +137,7 @@ func (s *stream) flush() error {
 		return err
 	}
 	if err := http.NewResponseController(s.w).Flush(); err != nil {
-		return httperr.Errorf(statusAbandoned, "%w", err)
+		return httperr.Errorf(bodies.StatusAbandoned, "%w", err)
 	}
 	return nil
 }
@@ -153,7 +154,7 @@ func (s *stream) end(cause error) error {
 // written piece by piece, since one log entry can make thousands of events.
 func (s *stream) send(batch events.Batch) error {
 	var open uint64
-	for e := range where(batch.Events(), s.wants) {
+	for e := range where(batch.Events(s.call), s.wants) {
 		switch open {
 		case e.Index:
 			s.put(",")
@@ -172,6 +173,7 @@ func (s *stream) send(batch events.Batch) error {
 		if err := json.MarshalWrite(s.out, e, compact); err != nil {
 			return err
 		}
+		s.answer.close() // each event is an answer of its own
 	}
 	if open != 0 {
 		s.put(frameEnd)

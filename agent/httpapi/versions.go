@@ -23,7 +23,13 @@ const (
 )
 
 func showVersions(c *call, record *state.JobRecord) (*api.JobVersionsResponse, error) {
-	out := new(api.JobVersionsResponse)
+	out, size := new(api.JobVersionsResponse), 0
+	for _, version := range record.Versions() {
+		size += len(version.Source)
+	}
+	if err := c.WillDecode(size); err != nil { // all are held at once
+		return nil, err
+	}
 	for _, version := range record.Versions() {
 		job, err := c.view.Job(version)
 		if err != nil {

@@ -43,10 +43,12 @@ var troubles = map[int]trouble{
 }
 
 func (v *visit) fail(err error) {
-	if v.r.Context().Err() != nil {
+	// A form that timed out has an ended context too, and silence would tell its sender that all went well.
+	ended := v.r.Context().Err() != nil
+	if ended && v.r.Method == http.MethodGet {
 		return
 	}
-	if httperr.Unforeseen(err) {
+	if httperr.Unforeseen(err) && !ended {
 		v.config.Logger.Error("console page failed", "path", v.r.URL.Path, "error", err)
 	}
 	status := httperr.Status(err)

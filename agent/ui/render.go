@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"sync"
 
+	"drover/agent/bodies"
 	"drover/internal/wire/rest"
 )
 
@@ -52,7 +53,7 @@ func (v *visit) render(status int, name string, data any) error {
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
-	_, _ = whole.WriteTo(v.w) // the visitor may have left
+	_, _ = whole.WriteTo(bodies.Impatient(v.w)) // the visitor may have left
 	return nil
 }
 

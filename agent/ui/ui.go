@@ -30,7 +30,7 @@ type Handler struct {
 	config  Config
 	mux     *http.ServeMux
 	origins http.CrossOriginProtection
-	rooms   bodies.Rooms[string] // by top-level namespace
+	rooms   bodies.Rooms[string]
 }
 
 // New returns the console of an agent.

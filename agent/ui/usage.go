@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"drover/agent/bodies"
 	"drover/internal/wire/rest"
 )
 
@@ -165,7 +166,7 @@ func exportUsage[T any](route string, records func(*T) [][]string) func(*visit) 
 		}
 		v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 		v.w.Header().Set("Content-Disposition", `attachment; filename="usage-by-`+q.By.Chosen+`.csv"`)
-		_ = csv.NewWriter(v.w).WriteAll(records(&usage)) // the visitor may have left
+		_ = csv.NewWriter(bodies.Impatient(v.w)).WriteAll(records(&usage)) // the visitor may have left
 		return nil
 	}
 }

@@ -83,19 +83,21 @@ func (v *visit) run() error {
 	return v.page.serve(v)
 }
 
-// tenant returns the top-level namespace that the visitor's token is scoped within, or "".
-func (v *visit) tenant() (top string) {
-	if v.token != nil {
-		top, _, _ = strings.Cut(v.token.Scope, "/")
+// tenant returns the top-level namespace that the visitor's token is scoped within, or else the token's accessor.
+func (v *visit) tenant() string {
+	if v.token == nil {
+		return ""
+	} else if v.token.Scope == "" {
+		return "/" + v.token.AccessorID // which no namespace can be named
 	}
+	top, _, _ := strings.Cut(v.token.Scope, "/")
 	return top
 }
 
 func (v *visit) readForm() error {
-	if v.r.Method == http.MethodPost {
-		control := http.NewResponseController(v.w)
-		_ = control.SetReadDeadline(time.Now().Add(formTimeout)) // or there is just no timeout
-		defer control.SetReadDeadline(time.Time{})               //nolint:errcheck // likewise
+	if v.r.Method == http.MethodPost && v.r.ContentLength != 0 {
+		// net/http lifts the deadline at the body's end. Without deadlines there is just no timeout.
+		_ = http.NewResponseController(v.w).SetReadDeadline(time.Now().Add(formTimeout))
 	}
 	err := v.r.ParseForm()
 	if large, past := errors.AsType[*http.MaxBytesError](err); past {

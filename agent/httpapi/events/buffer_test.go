@@ -60,7 +60,7 @@ func TestEventsNameADeletedNamespace(t *testing.T) {
 		{Index: 8, Evals: []state.Change[model.Evaluation]{{New: &model.Evaluation{Job: model.JobKey{Namespace: 7}}}}},
 		{Index: 9, Namespaces: []state.Change[namespace.Namespace]{{Old: &namespace.Namespace{ID: 7, Name: "gone"}}}},
 	}}
-	if told := slices.Collect(batch.Events()); len(told) != 2 || told[0].Namespace != "gone" || told[1].Type != "NamespaceDeleted" {
+	if told := slices.Collect(batch.Events(nil)); len(told) != 2 || told[0].Namespace != "gone" || told[1].Type != "NamespaceDeleted" {
 		t.Errorf("got %+v", told)
 	}
 }
@@ -70,7 +70,7 @@ func TestAnOperationAloneMakesAnEvent(t *testing.T) {
 	cancelled := []state.Change[nodepool.Operation]{{Old: new(nodepool.Operation), New: new(nodepool.Operation)}}
 	b.Publish(state.Commit{After: state.New().Snapshot(), Entries: []*state.Changes{{Index: 7, Operations: cancelled}}})
 	batch, err := b.From(0).Read()
-	if told := slices.Collect(batch.Events()); err != nil || len(told) != 1 || told[0].Topic != TopicOperation {
+	if told := slices.Collect(batch.Events(nil)); err != nil || len(told) != 1 || told[0].Topic != TopicOperation {
 		t.Errorf("got %+v, %v", told, err)
 	}
 }

@@ -63,10 +63,10 @@ func (e *Event) Render() (err error) {
 	return err
 }
 
-// Events yields the events of the batch in order, without their payloads.
-func (b Batch) Events() iter.Seq[*Event] {
+// Events yields the events of the batch in order, without their payloads. meter may be nil.
+func (b Batch) Events(meter view.Meter) iter.Seq[*Event] {
 	return func(yield func(*Event) bool) {
-		t := teller{view.Of(b.State)}
+		t := teller{view.Of(b.State, meter)}
 		for _, entry := range b.Entries {
 			for _, c := range entry.Namespaces {
 				t.Remember(c.Row())

@@ -20,7 +20,7 @@ func TestServiceEventsFollowTheCatalogue(t *testing.T) {
 	up, failing, stopped := offering(true, model.NotStopped), offering(false, model.NotStopped), offering(true, model.StopByUser)
 	changes := []state.Change[model.Allocation]{{New: up}, {Old: up, New: up}, {Old: up, New: failing}, {Old: failing, New: up}, {Old: up, New: stopped}}
 	var told []string
-	for e := range (Batch{Entries: []*state.Changes{{Allocs: changes}}, State: state.New().Snapshot()}).Events() {
+	for e := range (Batch{Entries: []*state.Changes{{Allocs: changes}}, State: state.New().Snapshot()}).Events(nil) {
 		if e.Topic != api.TopicService {
 			continue
 		}

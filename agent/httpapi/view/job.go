@@ -10,9 +10,9 @@ import (
 	"drover/internal/state"
 )
 
-// keptJobs bounds the decoded versions that a View holds. Long lists keep each
-// job's allocations together, so they seldom come back to one.
-const keptJobs = 256
+// keptSources bounds the bytes of the versions that a View holds decoded, beside the last. Long
+// lists keep each job's allocations together, so they seldom come back to one.
+const keptSources = 256 << 10
 
 // Job renders one version of a job.
 func (v *View) Job(version *model.Job) (*api.Job, error) {
@@ -23,15 +23,20 @@ func (v *View) Job(version *model.Job) (*api.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.jobs == nil || len(v.jobs) == keptJobs {
-		v.jobs = map[*model.Job]*api.Job{}
+	if v.jobs == nil || v.jobBytes > keptSources {
+		v.jobs, v.jobBytes = map[*model.Job]*api.Job{}, 0
 	}
-	v.jobs[version] = job
+	v.jobs[version], v.jobBytes = job, v.jobBytes+len(version.Source)
 	return job, nil
 }
 
 // Source renders a version as it was submitted, without a status.
 func (v *View) Source(version *model.Job) (*api.Job, error) {
+	if v.meter != nil {
+		if err := v.meter.WillDecode(len(version.Source)); err != nil {
+			return nil, err
+		}
+	}
 	return compile.Source(version, v.NamespaceName(version.Namespace))
 }
 

@@ -15,13 +15,18 @@ import (
 // View renders rows against one snapshot, for one goroutine. What it returns
 // shares memory with the rows and with its other results, so must not be changed.
 type View struct {
-	state   *state.Snapshot
-	jobs    map[*model.Job]*api.Job
-	deleted map[model.NamespaceID]string
+	state    *state.Snapshot
+	meter    Meter
+	jobs     map[*model.Job]*api.Job
+	jobBytes int // of their sources
+	deleted  map[model.NamespaceID]string
 }
 
-// Of returns a View that takes names and statuses from s.
-func Of(s *state.Snapshot) *View { return &View{state: s} }
+// Meter is told before a job's source of so many bytes is decoded, and may refuse.
+type Meter interface{ WillDecode(bytes int) error }
+
+// Of returns a View that takes names and statuses from s. meter may be nil.
+func Of(s *state.Snapshot, meter Meter) *View { return &View{state: s, meter: meter} }
 
 // Remember lets the View name a namespace that its snapshot no longer has.
 func (v *View) Remember(ns *namespace.Namespace) {
