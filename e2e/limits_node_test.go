@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -113,32 +112,35 @@ func TestLimitsOnWhatAClientPassesOn(t *testing.T) {
 	a := startCapped(t, "")
 	client, _ := a.joinCapped()
 	a.run(job{name: "j"})
-	secrets, err := os.Open(filepath.Join(client.dataDir(), "alloc", a.awaitAllocs("j", "running", 1)[0].ID, "t", "secrets"))
-	check(t, err)
-	defer secrets.Close()
 
 	for _, door := range []struct {
 		network, address string
 		most             int
 	}{
 		{"tcp", client.ip + ":4646", 896},
-		{"unix", fmt.Sprintf("/proc/self/fd/%d/api.sock", secrets.Fd()), 32}, // its own path is too long
+		{"unix", client.taskSocket(a.awaitAllocs("j", "running", 1)[0].ID), 32},
 	} {
 		first := a.dial(door.network, door.address)
 		a.followEvents(first)()
 		for range door.most - 1 {
 			a.followEvents(a.dial(door.network, door.address))()
 		}
-		last := a.dial(door.network, door.address)
-		served := a.followEvents(last)
-		check(t, last.SetDeadline(time.Now().Add(200*time.Millisecond)))
-		if _, err := last.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
-			t.Fatalf("request %d at %s did not wait: %v", door.most+1, door.address, err)
-		}
-		check(t, errors.Join(last.SetDeadline(time.Now().Add(patience)), first.Close()))
-		served()
+		a.demandTurnAfter(first, door.network, door.address)
 	}
 	a.demandNeverDown(client)
+}
+
+// demandTurnAfter demands that one more request at an address waits, until holder is closed.
+func (a *agent) demandTurnAfter(holder net.Conn, network, address string) {
+	a.t.Helper()
+	next := a.dial(network, address)
+	served := a.followEvents(next)
+	check(a.t, next.SetDeadline(time.Now().Add(200*time.Millisecond)))
+	if _, err := next.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		a.t.Fatalf("one more request at %s did not wait: %v", address, err)
+	}
+	check(a.t, errors.Join(next.SetDeadline(time.Now().Add(patience)), holder.Close()))
+	served()
 }
 
 // All are rendered at once, by one client.

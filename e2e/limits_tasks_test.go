@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// Together the tasks would pass the 2,048 streams at which the leader ends their node's connection.
+func TestLimitsOnWhatTemplatesFollow(t *testing.T) {
+	t.Parallel()
+	a := startCapped(t, "enable_debug = true\n"+`log_level = "debug"`)
+	client, _ := a.joinCapped()
+	awaitFollowed := func(want int) {
+		t.Helper()
+		blocked := regexp.MustCompile(`(?m)^(\d+) @.*\n#.*httpapi\.\(\*watch\)\.next`)
+		poll(t, func() error {
+			got := 0
+			for _, match := range blocked.FindAllSubmatch(get[[]byte](a, "/debug/pprof/goroutine?debug=1"), -1) {
+				n, _ := strconv.Atoi(string(match[1])) // it is digits
+				got += n
+			}
+			if got != want {
+				return fmt.Errorf("%d queries block, want %d", got, want)
+			}
+			return nil
+		})
+	}
+	const template = `{{ range 400 }}{{ range nomadService (print "s" .) }}{{ .Name }}{{ end }}{{ end }}`
+	follow := func(name string, count int) allocs {
+		j := sleeperJob(name, count)
+		j.TaskGroups[0].Tasks[0].Templates = []*api.Template{{EmbeddedTmpl: new(template), DestPath: new("local/f"), ChangeMode: new("noop")}}
+		check(t, a.send(j))
+		return a.awaitAllocs(name, "running", count)
+	}
+	all := follow("one", 1)
+	awaitFollowed(64)
+	all = append(all, follow("more", 6)...)
+	awaitFollowed(384)
+
+	j := sleeperJob("served", 1)
+	j.TaskGroups[0].Services = []*api.Service{{Name: "s399", Provider: "nomad"}}
+	check(t, a.send(j))
+	for _, alloc := range all { // whether it follows that one or polls it
+		poll(t, func() error {
+			if text, _ := os.ReadFile(filepath.Join(client.dataDir(), "alloc", alloc.ID, "t", "local", "f")); string(text) != "s399" {
+				return fmt.Errorf("the file holds %q", text)
+			}
+			return nil
+		})
+	}
+	a.demandOneConnection(client)
+}
+
+func TestLimitsOnTasksSockets(t *testing.T) {
+	t.Parallel()
+	const own, shared, connections, streams = 2, 128, 32, 512
+	const tasks = (streams-shared)/own + 1
+	a := startCapped(t, `log_level = "debug"`)
+	client, _ := a.joinCapped()
+	j := sleeperJob("j", tasks)
+	j.TaskGroups[0].Tasks[0].Resources = &api.Resources{CPU: new(1), MemoryMB: new(10)}
+	j.TaskGroups[0].Tasks[0].LogConfig, j.TaskGroups[0].EphemeralDisk = &api.LogConfig{Disabled: new(true)}, &api.EphemeralDisk{SizeMB: new(10)}
+	check(t, a.send(j))
+	var sockets []string
+	for _, alloc := range a.awaitAllocs("j", "running", tasks) {
+		sockets = append(sockets, client.taskSocket(alloc.ID))
+	}
+	hold := func(task, n int) (last net.Conn) {
+		for range n {
+			last = a.dial("unix", sockets[task])
+			a.followEvents(last)()
+		}
+		return last
+	}
+
+	const greedy = shared / (connections - own) // they hold all that they can
+	for task := range greedy {
+		hold(task, connections)
+	}
+	a.demandTurnAfter(hold(greedy, own+shared%(connections-own)), "unix", sockets[greedy])
+
+	var last net.Conn
+	for task := greedy + 1; task < tasks-1; task++ {
+		last = hold(task, own)
+	}
+	a.demandTurnAfter(last, "unix", sockets[tasks-1])
+	a.demandOneConnection(client)
+}
+
+// taskSocket returns a way to the socket of an allocation's task "t", whose own path is too long.
+func (a *agent) taskSocket(alloc string) string {
+	secrets, err := os.Open(filepath.Join(a.dataDir(), "alloc", alloc, "t", "secrets"))
+	check(a.t, err)
+	a.t.Cleanup(func() { secrets.Close() })
+	return fmt.Sprintf("/proc/self/fd/%d/api.sock", secrets.Fd())
+}
+
+func (a *agent) demandOneConnection(client *agent) {
+	a.t.Helper()
+	if strings.Contains(a.output(), "too many streams") {
+		a.t.Error("the leader ended the node's connection")
+	}
+	a.demandNeverDown(client)
+}
