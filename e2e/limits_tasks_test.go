@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// Together the tasks would pass the 2,048 streams at which the leader ends their node's connection.
+// If all their queries blocked, the tasks would pass the 2,048 streams at which the leader ends a node's connection.
 func TestLimitsOnWhatTemplatesFollow(t *testing.T) {
 	t.Parallel()
 	a := startCapped(t, "enable_debug = true\n"+`log_level = "debug"`)

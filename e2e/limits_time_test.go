@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -120,6 +121,18 @@ func (a *agent) stallReaders() (awaitDrops func()) {
 	for route := range first {
 		for range readers {
 			stall(line(route))
+		}
+	}
+	swelling, err := json.Marshal(valued(`format("%9000000s", "")`).body)
+	check(a.t, err)
+	for range readers {
+		conn := a.dial("tcp", a.ip+":4646")
+		a.request(conn, "PUT /v1/jobs/parse?namespace=noisy", len(swelling))
+		_, err := conn.Write(swelling)
+		check(a.t, err)
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // likewise
+		if check(a.t, err); response.StatusCode != http.StatusOK && response.StatusCode != http.StatusTooManyRequests {
+			a.t.Fatal(response.Status)
 		}
 	}
 	get[api.Job](a, "/v1/job/j")

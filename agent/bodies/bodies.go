@@ -20,7 +20,7 @@ const (
 	patience = 30 * time.Second
 )
 
-// ErrNoRoom is for a request that has waited in vain.
+// ErrNoRoom is for a request that finds none.
 var ErrNoRoom = httperr.Errorf(http.StatusTooManyRequests,
 	"too many large requests or answers: a tenant may have %d MiB under way; nothing was written, so try again", roomEach>>20)
 
@@ -40,8 +40,17 @@ type room struct {
 func (rs *Rooms[Tenant]) Enter(w http.ResponseWriter, r *http.Request, tenant Tenant, size int64) (leave func(), err error) {
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
+	return rs.enter(w, tenant, size, func(own *semaphore.Weighted, size int64) bool { return own.Acquire(ctx, size) == nil })
+}
+
+// TryEnter is Enter for bytes that are held already, which waiting would only hold for longer.
+func (rs *Rooms[Tenant]) TryEnter(w http.ResponseWriter, tenant Tenant, size int64) (leave func(), err error) {
+	return rs.enter(w, tenant, size, (*semaphore.Weighted).TryAcquire)
+}
+
+func (rs *Rooms[Tenant]) enter(w http.ResponseWriter, tenant Tenant, size int64, acquire func(*semaphore.Weighted, int64) bool) (leave func(), err error) {
 	own, size := rs.count(tenant, 1), min(size, roomEach)
-	if own.Acquire(ctx, size) != nil {
+	if !acquire(own.Weighted, size) {
 		rs.count(tenant, -1)
 		w.Header().Set("Retry-After", "1")
 		return nil, ErrNoRoom

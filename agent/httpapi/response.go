@@ -64,6 +64,9 @@ func (c *call) replyWith(status int, value any) error {
 	if err != nil {
 		return err
 	}
+	if err := c.willSend(len(body)); err != nil {
+		return err
+	}
 	body = append(body, '\n')
 	c.w.Header().Set("Content-Type", "application/json")
 	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))

@@ -5,8 +5,12 @@ import (
 	"drover/internal/model"
 )
 
-// leastAnswer is the room that a large answer takes if it cannot tell what more it will show.
-const leastAnswer = 4 << 20
+const (
+	// leastAnswer is the room that a large answer takes if it cannot tell what more it will show.
+	leastAnswer = 4 << 20
+	// mostUnforeseen is above any stored object, so that a reader of one is never refused without a wait.
+	mostUnforeseen = 2 << 20
+)
 
 // rooms keeps requests and answers apart, since a call that has room for its body may wait for room to answer.
 type rooms struct {
@@ -53,6 +57,14 @@ func (c *call) WillDecode(bytes int) (err error) {
 	c.answer.leave, err = c.rooms.answers.Enter(c.w, c.r, c.roomOwner(), int64(max(bytes, leastAnswer)))
 	if err == nil && hadSlot {
 		return c.takeSlot()
+	}
+	return err
+}
+
+// willSend refuses an answer that has turned out very large, if there is no room for it. Parsing a short file can make one.
+func (c *call) willSend(bytes int) (err error) {
+	if bytes > mostUnforeseen && c.answer.leave == nil && c.applied == 0 && c.config.Server != nil {
+		c.answer.leave, err = c.rooms.answers.TryEnter(c.w, c.roomOwner(), int64(bytes))
 	}
 	return err
 }
