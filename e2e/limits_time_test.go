@@ -37,10 +37,12 @@ func (a *agent) request(conn net.Conn, line string, length int) {
 	check(a.t, err)
 }
 
-// stall sends so many requests of a size, each but for its last byte. It tells as each is sent, and as each is answered.
-func (a *agent) stall(n int, line string, size int) (sent <-chan error, answered <-chan string) {
-	body, sends, answers := []byte(x(size-1)), make(chan error, n), make(chan string, n)
-	for range n {
+const writers = 150
+
+// stall sends that many requests of a size, each but for its last byte. It tells as each is sent, and as each is answered.
+func (a *agent) stall(line string, size int) (sent <-chan error, answered <-chan string) {
+	body, sends, answers := []byte(x(size-1)), make(chan error, writers), make(chan string, writers)
+	for range writers {
 		conn := a.dial("tcp", a.ip+":4646")
 		check(a.t, errors.Join(conn.SetDeadline(time.Now().Add(time.Minute+patience)), conn.(*net.TCPConn).SetWriteBuffer(64<<10)))
 		a.request(conn, line, size)
@@ -66,14 +68,14 @@ func largeJob(id string, kib int) api.JobRegisterRequest {
 
 // stallWriters sends each door more than the cap would hold.
 func (a *agent) stallWriters() (awaitRefusals func()) {
-	const writers, admitted = 150, 4
+	const admitted = 4
 	a.accepts(put{"/v1/namespace", api.Namespace{Name: "noisy"}})
 	stranger := *a
 	stranger.token = ""
-	_, signIns := stranger.stall(writers, "POST /ui/signin", 4<<20)
-	_, trespasses := stranger.stall(writers, "POST /ui/run", 4<<20)
-	_, forms := a.stall(writers, "POST /ui/run", 4<<20)
-	sent, jobs := a.stall(writers, "PUT /v1/jobs?namespace=noisy", 8<<20)
+	_, signIns := stranger.stall("POST /ui/signin", 4<<20)
+	_, trespasses := stranger.stall("POST /ui/run", 4<<20)
+	_, forms := a.stall("POST /ui/run", 4<<20)
+	sent, jobs := a.stall("PUT /v1/jobs?namespace=noisy", 8<<20)
 	for range admitted {
 		check(a.t, <-sent)
 	}
