@@ -10,8 +10,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -22,10 +24,14 @@ import (
 // These limits take a minute to reach, so they share one.
 func TestLimitsOnTime(t *testing.T) {
 	t.Parallel()
-	awaitWriters, awaitReaders := startCapped(t, "").stallWriters(), startCapped(t, "").stallReaders()
+	a, crowded := startCapped(t, "").withLargeJobs(), startCapped(t, "").withLargeJobs()
+	awaitDrops, awaitRefusals := a.stallReaders(), a.stallWriters()
+	crowded.crowdWithReaders()
+	get[api.Job](crowded, "/v1/job/j")
 	demandSlowWorkEnds(t)
-	awaitReaders()
-	awaitWriters()
+	get[api.Job](crowded, "/v1/job/j")
+	awaitDrops()
+	awaitRefusals()
 }
 
 // request starts one, as a caller of the API and as a visitor of the console.
@@ -51,7 +57,10 @@ func (a *agent) stall(line string, size int) (sent <-chan error, answered <-chan
 			sends <- err
 		}()
 		go func() {
-			answer, _ := io.ReadAll(conn) // one that was not read to its end is reset
+			answer, err := io.ReadAll(conn) // one that was not read to its end is reset
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				answer = []byte("the connection stayed open")
+			}
 			answers <- string(answer)
 		}()
 	}
@@ -63,91 +72,100 @@ func largeJob(id string, kib int) api.JobRegisterRequest {
 	for key := range kib / 100 {
 		j.SetMeta(fmt.Sprint("k", key), x(100<<10))
 	}
+	if kib > 100 {
+		j.SetMeta("k0", strings.Repeat("<", 100<<10)) // an answer takes six bytes for each
+	}
 	return api.JobRegisterRequest{Job: j}
 }
 
 // stallWriters sends each door more than the cap would hold.
 func (a *agent) stallWriters() (awaitRefusals func()) {
 	const admitted = 4
-	a.accepts(put{"/v1/namespace", api.Namespace{Name: "noisy"}})
 	stranger := *a
 	stranger.token = ""
 	_, signIns := stranger.stall("POST /ui/signin", 4<<20)
 	_, trespasses := stranger.stall("POST /ui/run", 4<<20)
+	_, shortTrespasses := stranger.stall("POST /ui/run", 1000)
 	_, forms := a.stall("POST /ui/run", 4<<20)
 	sent, jobs := a.stall("PUT /v1/jobs?namespace=noisy", 8<<20)
 	for range admitted {
 		check(a.t, <-sent)
 	}
-	a.accepts(put{"/v1/jobs", largeJob("j", 100)})
-	a.accepts(put{"/v1/jobs?namespace=noisy", largeJob("j", 0)})
+	a.accepts(put{"/v1/jobs", largeJob("large", 100)})
+	a.accepts(put{"/v1/jobs?namespace=noisy", largeJob("small", 0)})
 
 	return func() {
 		for i := range writers {
 			shows(a.t, <-signIns, `^HTTP/1.1 413 `, `at most 64 KiB`)
 			shows(a.t, <-trespasses, `^HTTP/1.1 403 `)
-			shows(a.t, <-forms, `^HTTP/1.1 (400|429) `, `timeout|32 MiB`)
+			shows(a.t, <-shortTrespasses, `^$`) // net/http answers these only once it has read them
+			shows(a.t, <-forms, `(?s)^HTTP/1.1 (400 .*timeout|429 .*32 MiB)`)
 			if i < writers-admitted {
 				shows(a.t, <-jobs, `^HTTP/1.1 429 `, `Retry-After`, `32 MiB`)
 			} else {
 				shows(a.t, <-jobs, `^HTTP/1.1 400 `, `not sent within 1m0s`)
 			}
 		}
-		a.accepts(put{"/v1/jobs?namespace=noisy", largeJob("j", 100)})
+		a.accepts(put{"/v1/jobs?namespace=noisy", largeJob("large", 100)})
 	}
 }
 
-// stallReaders asks for more long answers than the cap would hold, and reads none.
-func (a *agent) stallReaders() (awaitDrops func()) {
-	const readers = 100
+// withLargeJobs gives the namespace "noisy" so much that each of longAnswers is far more than a socket buffers.
+func (a *agent) withLargeJobs() *agent {
 	a.accepts(put{"/v1/namespace", api.Namespace{Name: "noisy"}})
 	a.accepts(put{"/v1/jobs", largeJob("j", 100)})
-	for i := range 24 { // far more than a socket buffers
+	for i := range 8 {
 		a.accepts(put{"/v1/jobs?namespace=noisy", largeJob(fmt.Sprint("j", i), 900)})
 		a.accepts(put{"/v1/jobs?namespace=noisy", largeJob("j", 900-i%2*100)})
 	}
-	stall := func(line string) net.Conn {
-		conn := a.dial("tcp", a.ip+":4646")
-		a.request(conn, line, 0)
-		return conn
+	return a
+}
+
+var longAnswers = []string{"GET /v1/event/stream", "GET /v1/jobs", "GET /v1/job/{id...}/versions"}
+
+func (a *agent) askOfNoisy(route string, body []byte) net.Conn {
+	conn := a.dial("tcp", a.ip+":4646")
+	a.request(conn, strings.Replace(route, "{id...}", "j", 1)+"?namespace=noisy&meta=true&index=1", len(body))
+	_, err := conn.Write(body)
+	check(a.t, err)
+	return conn
+}
+
+func (a *agent) stallReaders() (awaitDrops func()) {
+	conns := map[string]net.Conn{}
+	for _, route := range longAnswers {
+		conns[route] = a.askOfNoisy(route, nil)
 	}
-	first := map[string]*http.Response{"GET /v1/event/stream": nil, "GET /v1/jobs": nil, "GET /v1/job/{id...}/versions": nil}
-	line := func(route string) string {
-		return strings.Replace(route, "{id...}", "j", 1) + "?namespace=noisy&meta=true&index=1"
+	return func() {
+		for route, conn := range conns {
+			await(a, "/v1/metrics?format=prometheus", func(text []byte) bool { // a request counts once it has ended
+				return bytes.Contains(text, fmt.Appendf(nil, `drover_http_requests_total{code="200",route=%q}`, route))
+			})
+			check(a.t, conn.SetDeadline(time.Now().Add(patience)))
+			response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+			check(a.t, err)
+			if _, err := io.Copy(io.Discard, response.Body); !errors.Is(err, io.ErrUnexpectedEOF) {
+				a.t.Errorf("the answer to %s ended with %v", route, err)
+			}
+			response.Body.Close()
+		}
 	}
-	for route := range first {
-		response, err := http.ReadResponse(bufio.NewReader(stall(line(route))), nil) //nolint:bodyclose // it is closed with its connection
-		check(a.t, err)
-		first[route] = response
-	}
-	for route := range first {
+}
+
+// crowdWithReaders asks for more of each long answer than the cap would hold, and reads none.
+func (a *agent) crowdWithReaders() {
+	const readers = 100
+	for _, route := range longAnswers {
 		for range readers {
-			stall(line(route))
+			a.askOfNoisy(route, nil)
 		}
 	}
 	swelling, err := json.Marshal(valued(`format("%9000000s", "")`).body)
 	check(a.t, err)
 	for range readers {
-		conn := a.dial("tcp", a.ip+":4646")
-		a.request(conn, "PUT /v1/jobs/parse?namespace=noisy", len(swelling))
-		_, err := conn.Write(swelling)
+		status, err := bufio.NewReader(a.askOfNoisy("PUT /v1/jobs/parse", swelling)).ReadString('\n')
 		check(a.t, err)
-		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // likewise
-		if check(a.t, err); response.StatusCode != http.StatusOK && response.StatusCode != http.StatusTooManyRequests {
-			a.t.Fatal(response.Status)
-		}
-	}
-	get[api.Job](a, "/v1/job/j")
-
-	return func() {
-		for route, response := range first {
-			await(a, "/v1/metrics?format=prometheus", func(text []byte) bool { // a request counts once it has ended
-				return bytes.Contains(text, fmt.Appendf(nil, `drover_http_requests_total{code="200",route=%q}`, route))
-			})
-			if _, err := io.Copy(io.Discard, response.Body); !errors.Is(err, io.ErrUnexpectedEOF) {
-				a.t.Errorf("the answer to %s ended with %v", route, err)
-			}
-		}
+		shows(a.t, status, `^HTTP/1.1 (200|429) `)
 	}
 }
 
@@ -155,7 +173,7 @@ func (a *agent) stallReaders() (awaitDrops func()) {
 func demandSlowWorkEnds(t *testing.T) {
 	a := startCapped(t, withClient+`server { heartbeat_grace = "10m" }`)
 	const tooLong = "it has run for more than 30s"
-	for try := range 3 { // the pause may fall between two steps
+	for try := range 3 { // the pause may fall between two renders, or two parses
 		id := fmt.Sprint("j", try)
 		j := sleeperJob(id, 1)
 		for i := range 64 {
@@ -165,15 +183,21 @@ func demandSlowWorkEnds(t *testing.T) {
 		check(t, a.send(j))
 		a.awaitBusy()
 
-		parsed := make(chan error, 1)
+		parsing, parsed := make(chan struct{}), make(chan error, 1)
+		var resumed atomic.Bool
 		go func() {
-			costly := valued(`upper(bcrypt("a", 13))`)
+			costly := valued(`upper(bcrypt("a", 12))`)
 			_, err := a.call(http.MethodPut, costly.path, costly.body, nil)
+			for close(parsing); err == nil && !resumed.Load(); {
+				_, err = a.call(http.MethodPut, costly.path, costly.body, nil)
+			}
 			parsed <- err
 		}()
+		<-parsing
 		a.awaitBusy()
 		a.signal(syscall.SIGSTOP)
 		time.Sleep(31 * time.Second)
+		resumed.Store(true)
 		a.signal(syscall.SIGCONT)
 
 		task := await(a, "/v1/job/"+id+"/allocations", func(all allocs) bool {

@@ -17,7 +17,8 @@ const (
 	Small = 64 << 10
 	// roomEach is what the larger bodies of one tenant may take at once.
 	roomEach = 32 << 20
-	patience = 30 * time.Second
+	// Patience is how long a request that can still be refused waits for room.
+	Patience = 30 * time.Second
 )
 
 // ErrNoRoom is for a request that finds none.
@@ -37,9 +38,7 @@ type room struct {
 
 // Enter waits until the tenant has room for size bytes, or for more than a room holds until it is empty.
 // A request enters once, with all that it needs, or several that each had a part could wait for one another.
-func (rs *Rooms[Tenant]) Enter(w http.ResponseWriter, r *http.Request, tenant Tenant, size int64) (leave func(), err error) {
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
-	defer cancel()
+func (rs *Rooms[Tenant]) Enter(ctx context.Context, w http.ResponseWriter, tenant Tenant, size int64) (leave func(), err error) {
 	return rs.enter(w, tenant, size, func(own *semaphore.Weighted, size int64) bool { return own.Acquire(ctx, size) == nil })
 }
 

@@ -30,7 +30,7 @@ func TestATenantWaitsOnlyForItsOwnBodies(t *testing.T) {
 		first, second := send("a", 2*Small, unknown, 0, nil), send("a", 2*Small, 1<<40, 0, nil)
 		send("a", Small, unknown, 0, nil).Close()
 		send("b", limit, limit, 0, nil).Close()
-		send("a", 2*Small, 2*Small, patience, ErrNoRoom).Close()
+		send("a", 2*Small, 2*Small, Patience, ErrNoRoom).Close()
 		time.AfterFunc(time.Second, func() { first.Close() })
 		send("a", 2*Small, 2*Small, time.Second, nil).Close()
 		if second.Close(); len(rooms.of) > 0 {

@@ -1,6 +1,7 @@
 package bodies
 
 import (
+	"context"
 	"io"
 	"net/http"
 )
@@ -31,7 +32,9 @@ func (b *body[Tenant]) Read(p []byte) (n int, err error) {
 		if size < 0 { // unknown
 			size = b.limit
 		}
-		if b.leave, err = b.rooms.Enter(b.w, b.r, b.whose(), size); err != nil {
+		ctx, cancel := context.WithTimeout(b.r.Context(), Patience)
+		defer cancel()
+		if b.leave, err = b.rooms.Enter(ctx, b.w, b.whose(), size); err != nil {
 			return 0, err
 		}
 	}

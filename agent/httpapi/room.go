@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"context"
+
 	"drover/agent/bodies"
 	"drover/internal/model"
 )
@@ -8,7 +10,7 @@ import (
 const (
 	// leastAnswer is the room that a large answer takes if it cannot tell what more it will show.
 	leastAnswer = 4 << 20
-	// mostUnforeseen is above any stored object, so that a reader of one is never refused without a wait.
+	// mostUnforeseen is the largest answer that is sent with no room. Jobs, which may be larger, take theirs beforehand.
 	mostUnforeseen = 2 << 20
 )
 
@@ -23,19 +25,6 @@ type roomOwner struct {
 	token model.ID
 }
 
-// answerRoom is a call's part in rooms.answers.
-type answerRoom struct {
-	shown int    // bytes of jobs' sources
-	leave func() // nil while it has none
-}
-
-func (a *answerRoom) close() {
-	if a.leave != nil {
-		a.leave()
-	}
-	*a = answerRoom{}
-}
-
 func (c *call) roomOwner() roomOwner {
 	if c.tenant == nil {
 		c.chooseTenant(c.params.namespace())
@@ -46,15 +35,20 @@ func (c *call) roomOwner() roomOwner {
 	return roomOwner{top: c.tenant[0].ID}
 }
 
-// WillDecode implements view.Meter. Jobs' sources are what can make an answer large, so past a
-// few of their bytes the call waits for room, which it keeps until its answer has been taken.
-func (c *call) WillDecode(bytes int) (err error) {
-	if c.answer.shown += bytes; c.answer.shown <= bodies.Small || c.answer.leave != nil {
+// WillHold implements view.Meter. Past a few bytes, the call waits for room, which it keeps until its answer has been taken.
+func (c *call) WillHold(bytes int) (err error) {
+	if bytes <= bodies.Small || c.leaveRoom != nil {
 		return nil
+	}
+	ctx := c.ctx
+	if c.w.status == 0 { // one that has begun could only be cut off, so it waits for as long as its reader does
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, bodies.Patience)
+		defer cancel()
 	}
 	hadSlot := c.w.slot != nil
 	c.w.releaseSlot()
-	c.answer.leave, err = c.rooms.answers.Enter(c.w, c.r, c.roomOwner(), int64(max(bytes, leastAnswer)))
+	c.leaveRoom, err = c.rooms.answers.Enter(ctx, c.w, c.roomOwner(), int64(max(bytes, leastAnswer)))
 	if err == nil && hadSlot {
 		return c.takeSlot()
 	}
@@ -63,8 +57,15 @@ func (c *call) WillDecode(bytes int) (err error) {
 
 // willSend refuses an answer that has turned out very large, if there is no room for it. Parsing a short file can make one.
 func (c *call) willSend(bytes int) (err error) {
-	if bytes > mostUnforeseen && c.answer.leave == nil && c.applied == 0 && c.config.Server != nil {
-		c.answer.leave, err = c.rooms.answers.TryEnter(c.w, c.roomOwner(), int64(bytes))
+	if bytes > mostUnforeseen && c.leaveRoom == nil && c.applied == 0 && c.config.Server != nil {
+		c.leaveRoom, err = c.rooms.answers.TryEnter(c.w, c.roomOwner(), int64(bytes))
 	}
 	return err
+}
+
+func (c *call) endAnswer() {
+	if c.leaveRoom != nil {
+		c.leaveRoom()
+		c.leaveRoom = nil
+	}
 }

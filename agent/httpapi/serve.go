@@ -31,7 +31,6 @@ type call struct {
 	name   string // what stood for the {name} or {id} of the route's path
 	params params
 	body   []byte
-	answer answerRoom
 
 	// refresh sets these together.
 	state  *state.Snapshot
@@ -44,6 +43,8 @@ type call struct {
 	rows    int               // of a list, so far
 	paid    model.NamespaceID // whose budget of writes it has spent from
 
+	leaveRoom func() // nil unless its answer has room
+
 	// deposed is closed once this server may no longer lead. It is nil for a call that needs no leader.
 	deposed <-chan struct{}
 }
@@ -51,7 +52,7 @@ type call struct {
 func (h *Handler) serve(w http.ResponseWriter, r *http.Request, fromPeer bool) {
 	c := &call{Handler: h, w: &response{ResponseWriter: w}, r: r, ctx: r.Context(), began: time.Now(), fromPeer: fromPeer}
 	defer h.meters.record(c)
-	defer c.answer.close()
+	defer c.endAnswer()
 	defer c.recoverPanic()
 	if !fromPeer {
 		for name, value := range h.config.Headers {

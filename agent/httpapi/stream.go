@@ -173,7 +173,7 @@ func (s *stream) send(batch events.Batch) error {
 		if err := json.MarshalWrite(s.out, e, compact); err != nil {
 			return err
 		}
-		s.answer.close() // each event is an answer of its own
+		s.endAnswer() // each event is an answer of its own
 	}
 	if open != 0 {
 		s.put(frameEnd)

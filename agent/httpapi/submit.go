@@ -133,7 +133,7 @@ func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
 
 // preserve copies into a submitted job what it asks to keep of the current version.
 func (c *call) preserve(in *api.JobRegisterRequest, current *model.Job) error {
-	was, err := c.view.Source(current)
+	was, err := compile.Source(current, "") // the view might wait for room, and the caller's rights lapse meanwhile
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func showVersions(c *call, record *state.JobRecord) (*api.JobVersionsResponse, e
 	for _, version := range record.Versions() {
 		size += len(version.Source)
 	}
-	if err := c.WillDecode(size); err != nil { // all are held at once
+	if err := c.WillHold(size); err != nil {
 		return nil, err
 	}
 	for _, version := range record.Versions() {
@@ -187,5 +187,5 @@ func showSubmission(c *call, record *state.JobRecord) (*api.JobSubmission, error
 	if s == nil {
 		return nil, cmp.Or(c.params.err, notFound("job source"))
 	}
-	return &api.JobSubmission{Source: s.Source, Format: s.Format, VariableFlags: s.VariableFlags, Variables: s.Variables}, nil
+	return &api.JobSubmission{Source: s.Source, Format: s.Format, VariableFlags: s.VariableFlags, Variables: s.Variables}, c.WillHold(s.Size())
 }

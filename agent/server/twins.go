@@ -14,6 +14,9 @@ type twins struct {
 }
 
 func (t *twins) add(entry []byte, twin state.Command) {
+	if twin == nil {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.of == nil {

@@ -13,7 +13,7 @@ import (
 
 const (
 	maxFormBytes = 4 << 20
-	formTimeout  = 30 * time.Second
+	formTimeout  = 2 * bodies.Patience // a wait for room is part of it
 	// scriptHeader marks a request by the console's script, which follows redirects and shows errors itself.
 	scriptHeader = "X-Drover-Console"
 )
@@ -58,6 +58,10 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, p page) {
 }
 
 func (v *visit) run() error {
+	if v.r.Method == http.MethodPost && v.r.ContentLength != 0 {
+		// net/http reads a refused form too, and lifts the deadline at its end. Without deadlines there is just no timeout.
+		_ = http.NewResponseController(v.w).SetReadDeadline(time.Now().Add(formTimeout))
+	}
 	if v.origins.Check(v.r) != nil {
 		return httperr.Errorf(http.StatusForbidden, "This form was sent from another site, so nothing was done.")
 	}
@@ -95,10 +99,6 @@ func (v *visit) tenant() string {
 }
 
 func (v *visit) readForm() error {
-	if v.r.Method == http.MethodPost && v.r.ContentLength != 0 {
-		// net/http lifts the deadline at the body's end. Without deadlines there is just no timeout.
-		_ = http.NewResponseController(v.w).SetReadDeadline(time.Now().Add(formTimeout))
-	}
 	err := v.r.ParseForm()
 	if large, past := errors.AsType[*http.MaxBytesError](err); past {
 		return httperr.Errorf(http.StatusRequestEntityTooLarge, "This form may hold at most %d KiB.", large.Limit>>10)

@@ -12,7 +12,7 @@ func (r *JobRecord) size() int {
 		size += len(job.Source)
 	}
 	for i := range r.Submissions {
-		size += r.Submissions[i].size()
+		size += r.Submissions[i].Size()
 	}
 	for _, tag := range r.Tags {
 		size += len(tag.Name) + len(tag.Description)
@@ -20,7 +20,8 @@ func (r *JobRecord) size() int {
 	return size
 }
 
-func (s *Submission) size() int {
+// Size returns the bytes of its text, or 0 for nil.
+func (s *Submission) Size() int {
 	if s == nil {
 		return 0
 	}
@@ -39,7 +40,7 @@ func (s *Snapshot) CheckJobBytes(command Command) error {
 	more := 1
 	switch c := command.(type) {
 	case *RegisterJob:
-		key, more = c.Job.JobKey, len(c.Job.Source)+c.Submission.size()
+		key, more = c.Job.JobKey, len(c.Job.Source)+c.Submission.Size()
 	case *TagVersion:
 		key = c.Job
 	case *DispatchJob:

@@ -10,21 +10,21 @@ import (
 	"drover/internal/state"
 )
 
-// keptSources bounds the bytes of the versions that a View holds decoded, beside the last. Long
-// lists keep each job's allocations together, so they seldom come back to one.
-const keptSources = 256 << 10
+// A View holds decoded versions up to keptSources bytes, and keptJobs of any size, since a job's allocations
+// mix its versions. Long lists keep each job's allocations together, so they seldom come back to one.
+const keptSources, keptJobs = 64 << 10, 4
 
 // Job renders one version of a job.
 func (v *View) Job(version *model.Job) (*api.Job, error) {
 	if job := v.jobs[version]; job != nil {
 		return job, nil
 	}
+	if v.jobs == nil || len(v.jobs) >= keptJobs && v.jobBytes+len(version.Source) > keptSources {
+		v.jobs, v.jobBytes = map[*model.Job]*api.Job{}, 0
+	}
 	job, err := v.JobAsOf(version, v.state.RecordOf(version))
 	if err != nil {
 		return nil, err
-	}
-	if v.jobs == nil || v.jobBytes > keptSources {
-		v.jobs, v.jobBytes = map[*model.Job]*api.Job{}, 0
 	}
 	v.jobs[version], v.jobBytes = job, v.jobBytes+len(version.Source)
 	return job, nil
@@ -33,7 +33,7 @@ func (v *View) Job(version *model.Job) (*api.Job, error) {
 // Source renders a version as it was submitted, without a status.
 func (v *View) Source(version *model.Job) (*api.Job, error) {
 	if v.meter != nil {
-		if err := v.meter.WillDecode(len(version.Source)); err != nil {
+		if err := v.meter.WillHold(v.jobBytes + len(version.Source)); err != nil {
 			return nil, err
 		}
 	}

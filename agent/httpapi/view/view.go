@@ -22,8 +22,8 @@ type View struct {
 	deleted  map[model.NamespaceID]string
 }
 
-// Meter is told before a job's source of so many bytes is decoded, and may refuse.
-type Meter interface{ WillDecode(bytes int) error }
+// Meter is told, before a job is decoded, how many bytes of sources the View will then hold. It may refuse.
+type Meter interface{ WillHold(bytes int) error }
 
 // Of returns a View that takes names and statuses from s. meter may be nil.
 func Of(s *state.Snapshot, meter Meter) *View { return &View{state: s, meter: meter} }
