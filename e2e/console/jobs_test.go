@@ -215,7 +215,7 @@ func TestAScopedTokenSeesAndIsOfferedOnlyItsOwn(t *testing.T) {
 	b.see("Scope eng", "train")
 	b.notSee("payroll", "ops", "Run a job")
 	b.click("train")
-	b.see("1 running")
+	b.see("train.main[0]", "1 running") // the list of jobs has the second too
 	b.notSee("Stop", "Scale", "Edit")
 	b.click("train.main[0]")
 	b.see("Task sh")

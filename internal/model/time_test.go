@@ -7,6 +7,7 @@ import (
 )
 
 func TestClockRunsOnFromAJumpUntilTheMachineCatchesUp(t *testing.T) {
+	t.Cleanup(func() { ahead.time = 0 })
 	synctest.Test(t, func(t *testing.T) {
 		jumped := Now().Add(time.Hour)
 		Witness(jumped)
