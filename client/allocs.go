@@ -138,11 +138,15 @@ func (s *allocs) assignOne(assigned wire.Assigned, specs []wire.Spec) {
 	if alloc := s.all[assigned.ID]; alloc != nil {
 		alloc.Assign(assigned, spec)
 	} else if spec != nil {
+		_, running := s.traces[assigned.ID]
 		s.add(localstate.Alloc{
 			ID: assigned.ID, Namespace: spec.Namespace, Job: spec.Job,
 			Index: assigned.Index, Ports: assigned.Ports, Previous: assigned.Previous, Stop: assigned.Stop,
 			Hardware: assigned.Hardware, Gang: assigned.Gang, Canary: assigned.Canary,
 		})
+		if running { // its record was lost or never saved, and its tasks need their sockets and templates again
+			s.all[assigned.ID].Assign(assigned, spec)
+		}
 		if assigned.Hardware != nil {
 			s.changed.send() // its cores are no longer shared
 		}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"drover/client/internal/leadertest"
+	"drover/client/localstate"
 	"drover/drivers/taskfile"
 	"drover/internal/model"
 	"drover/internal/pack"
@@ -151,5 +152,11 @@ func TestTaskAPI(t *testing.T) {
 	h.stop()
 	h.start(alloc)
 	sly := http.Header{"X-Nomad-Token": {"t"}, rest.TaskAPIHeader: {"0"}, "Connection": {rest.TaskAPIHeader}}
-	h.eventually("the socket to be back", func() bool { return ask(sly) == "200 /v1/jobs?a=b t [1]" })
+	served := func() bool { return ask(sly) == "200 /v1/jobs?a=b t [1]" }
+	h.eventually("the socket to be back", served)
+
+	h.stop()
+	h.check(os.Remove(filepath.Join(h.config.StateDir, localstate.File)))
+	h.start(alloc)
+	h.eventually("the socket of a task with no record to be back", served)
 }
