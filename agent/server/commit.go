@@ -4,51 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"drover/internal/fairq"
 	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/state"
-	"drover/namespace"
 	"drover/scheduler"
 )
-
-// Raft is first come, first served, so only this much is let into it at a time.
-// That is enough to fill each fsync, and the rest waits where tenants take turns.
-const (
-	windowEntries = 256
-	windowBytes   = 1 << 20
-	windowAllocs  = 3072
-)
-
-// Applying is first come, first served too. For sharedFor after two tenants have written,
-// the window holds fewer allocations, so that a write waits for about one large entry at most.
-const sharedFor = 5 * time.Second
-
-// A write this small passes a full window, if its top-level subtree has no other under way.
-const (
-	smallBytes  = 16 << 10
-	smallAllocs = 32
-)
-
-// Other writes that cost less than this together, in allocations, wait for the last batch that went through
-// the window. A batch has its own price in a sync, a snapshot and many wake-ups, which is more than theirs.
-const batchAllocs = 256
-
-// entryOverhead is about what an entry costs, in bytes, beyond its size.
-const entryOverhead = 512
 
 // maxEntry is far above any real command, and far below what the log could write but not read back.
 const maxEntry = 16 << 20
 
-// committer feeds commands to Raft. It uses no timer: a command goes in at once
-// when all is idle, and those that arrive during a commit go together after it.
+// committer feeds commands to Raft through a window.
 // Each command is an entry of its own, so that an index names one write.
 type committer struct {
 	raft    *raft.Raft
@@ -56,21 +27,9 @@ type committer struct {
 	latency prometheus.Observer
 	sent    chan *write // in the order of the log
 
-	mu      sync.Mutex
-	waiting fairq.Queue[*write]
-	entries int // in Raft
-	bytes   int
-	allocs  int
-	closed  bool
-
-	batched       int // entries in Raft that went through the window
-	waitingAllocs int
-
-	underWay      map[model.NamespaceID]int // writes waiting or in Raft, by top-level namespace
-	lastWriter    model.NamespaceID
-	lastWriteAt   time.Time
-	sharedUntil   time.Time
-	reservedUntil time.Time // a subtree with dedicated workers has written lately
+	mu     sync.Mutex
+	window window
+	closed bool
 }
 
 type write struct {
@@ -78,14 +37,17 @@ type write struct {
 	twin   state.Command
 	top    model.NamespaceID // 0 for the cluster's own
 	allocs int
-	passes bool // it need not wait for the window
+	urgent bool // it passes a busy window whatever its size
+	passed bool
 	since  time.Time
 	future raft.ApplyFuture
 	done   func(index uint64, err error)
 }
 
 func newCommitter(r *raft.Raft, f *fsm, latency prometheus.Observer) *committer {
-	return &committer{raft: r, fsm: f, latency: latency, sent: make(chan *write, windowEntries), underWay: map[model.NamespaceID]int{}}
+	c := &committer{raft: r, fsm: f, latency: latency, sent: make(chan *write, windowEntries)}
+	c.window = newWindow(c.send)
+	return c
 }
 
 // allocsIn returns how many allocations a command writes, of the kinds that write many.
@@ -109,7 +71,7 @@ func allocsIn(command state.Command) (n int) {
 func (c *committer) submit(tenant model.NamespaceID, command state.Command, done func(index uint64, err error)) {
 	w := &write{entry: state.Encode(command), twin: state.Twin(command), allocs: scheduler.EntryAllocs + allocsIn(command), since: time.Now(), done: done}
 	// Reports would fall ever further behind plans, and only one is under way at a time.
-	_, w.passes = command.(*state.ReportAllocs)
+	_, w.urgent = command.(*state.ReportAllocs)
 	if len(w.entry) > maxEntry {
 		done(0, refusal.Invalid.Errorf("this write takes %d bytes, and the limit is %d", len(w.entry), maxEntry))
 		return
@@ -122,7 +84,7 @@ func (c *committer) submit(tenant model.NamespaceID, command state.Command, done
 	c.mu.Lock()
 	closed := c.closed
 	if !closed {
-		c.enqueue(snap.Chain(snap.Namespace(tenant)), w)
+		c.window.enter(snap.Chain(snap.Namespace(tenant)), w)
 	}
 	c.mu.Unlock()
 	if closed {
@@ -130,44 +92,10 @@ func (c *committer) submit(tenant model.NamespaceID, command state.Command, done
 	}
 }
 
-func (c *committer) enqueue(tenant namespace.Chain, w *write) {
-	if len(tenant) > 0 {
-		w.top = tenant[0].ID
-		writer := tenant.Last().ID
-		if writer != c.lastWriter && w.since.Sub(c.lastWriteAt) < sharedFor {
-			c.sharedUntil = w.since.Add(sharedFor)
-		}
-		if slices.ContainsFunc(tenant, func(ns *namespace.Namespace) bool { return ns.Limits.Sharing.Scheduler.DedicatedWorkers > 0 }) {
-			c.reservedUntil = w.since.Add(sharedFor)
-		}
-		c.lastWriter, c.lastWriteAt = writer, w.since
-	}
-	c.underWay[w.top]++
-	small := c.underWay[w.top] == 1 && len(w.entry) <= smallBytes && w.allocs <= smallAllocs
-	if w.passes = (small || w.passes) && c.entries < windowEntries; w.passes {
-		c.send(w)
-		return
-	}
-	c.waitingAllocs += w.allocs
-	c.waiting.Push(tenant, 0, float64(entryOverhead+len(w.entry)), w)
-	c.fillWindow()
-}
-
-// pace follows from who has written lately.
 func (c *committer) pace() scheduler.Pace {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.paceAt(time.Now())
-}
-
-func (c *committer) paceAt(now time.Time) scheduler.Pace {
-	switch {
-	case now.After(c.sharedUntil):
-		return scheduler.Alone
-	case now.After(c.reservedUntil):
-		return scheduler.Crowded
-	}
-	return scheduler.Reserved
+	return c.window.pace(time.Now())
 }
 
 func (c *committer) apply(ctx context.Context, tenant model.NamespaceID, command state.Command) (uint64, error) {
@@ -185,25 +113,7 @@ func (c *committer) apply(ctx context.Context, tenant model.NamespaceID, command
 	}
 }
 
-func (c *committer) fillWindow() {
-	if c.waiting.Len() == 0 || c.batched > 0 && c.waitingAllocs < batchAllocs {
-		return
-	}
-	ahead := min(windowAllocs, c.paceAt(time.Now()).Ahead)
-	for c.entries < windowEntries && c.bytes < windowBytes && c.allocs < ahead {
-		w, ok := c.waiting.Pop()
-		if !ok {
-			return
-		}
-		c.batched, c.waitingAllocs = c.batched+1, c.waitingAllocs-w.allocs
-		c.send(w)
-	}
-}
-
 func (c *committer) send(w *write) {
-	c.entries++
-	c.bytes += len(w.entry)
-	c.allocs += w.allocs
 	state.Stamp(w.entry, model.Now())
 	c.fsm.twins.add(w.entry, w.twin)
 	w.future = c.raft.Apply(w.entry, 0)
@@ -217,20 +127,14 @@ func (c *committer) run() {
 		if err != nil {
 			c.fsm.twins.take(w.entry) // it may never be applied
 		}
+		now := time.Now()
 		c.mu.Lock()
-		c.entries--
-		c.bytes -= len(w.entry)
-		c.allocs -= w.allocs
-		c.batched -= model.OneIf(!w.passes)
-		if c.underWay[w.top]--; c.underWay[w.top] == 0 {
-			delete(c.underWay, w.top)
-		}
-		c.fillWindow()
+		c.window.leave(w, now)
 		c.mu.Unlock()
 
 		switch {
 		case err == nil:
-			c.latency.Observe(time.Since(w.since).Seconds())
+			c.latency.Observe(now.Sub(w.since).Seconds())
 			refused, _ := w.future.Response().(error)
 			w.done(w.future.Index(), refused)
 		case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
@@ -244,10 +148,7 @@ func (c *committer) run() {
 func (c *committer) close() {
 	c.mu.Lock()
 	c.closed = true
-	var unsent []*write
-	for w, ok := c.waiting.Pop(); ok; w, ok = c.waiting.Pop() {
-		unsent = append(unsent, w)
-	}
+	unsent := c.window.abandon()
 	close(c.sent)
 	c.mu.Unlock()
 	for _, w := range unsent {
