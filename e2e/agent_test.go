@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -179,10 +180,23 @@ func spawn(t testing.TB, what string, cmd *exec.Cmd) *running {
 	t.Cleanup(func() {
 		r.kill()
 		if out := r.output(); t.Failed() && out != "" {
-			t.Logf("output of %s:\n%s", what, out[max(0, len(out)-4000):])
+			t.Logf("output of %s:\n%s", what, excerpt(out))
 		}
 	})
 	return r
+}
+
+var crash = regexp.MustCompile(`(?m)^(panic|fatal error|runtime(/cgo)?): `)
+
+// excerpt is the end of some output, or the start of a crash in it, whose stacks would bury the cause.
+func excerpt(out string) string {
+	const size = 4000
+	from := len(out) - size
+	if at := crash.FindStringIndex(out); at != nil {
+		from = min(from, at[0]-size/4)
+	}
+	out = out[max(0, from):]
+	return out[:min(len(out), size)]
 }
 
 func (r *running) Write(p []byte) (int, error) {

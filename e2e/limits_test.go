@@ -27,7 +27,10 @@ import (
 
 const (
 	memoryCap = 512 << 20
-	cpuCap    = 10 // seconds of the agent's processor time for one refusal, which a busy machine does not stretch
+	// softCap is the collector's goal. Garbage, and the gaps that large values leave in the heap, are mapped too,
+	// and on a busy machine they alone can reach the cap.
+	softCap = 192 << 20
+	cpuCap  = 10 // seconds of the agent's processor time for one refusal, which a busy machine does not stretch
 )
 
 // startCapped starts a server that dies if it maps more than memoryCap.
@@ -39,7 +42,7 @@ func startCapped(t *testing.T, config string) *agent {
 	}
 	a := newAgent(t, "capped")
 	a.configure(withServer + config)
-	a.wrap = []string{"env", "GOMAXPROCS=2", "prlimit", fmt.Sprint("--data=", memoryCap), "--stack=1048576"} // threads' stacks count
+	a.wrap = []string{"env", "GOMAXPROCS=2", fmt.Sprint("GOMEMLIMIT=", softCap), "prlimit", fmt.Sprint("--data=", memoryCap), "--stack=1048576"} // threads' stacks count
 	a.start().bootstrapACL()
 	return a
 }
