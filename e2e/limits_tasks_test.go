@@ -3,13 +3,17 @@ package e2e
 import (
 	"fmt"
 	"net"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/gorilla/websocket"
 	"github.com/hashicorp/nomad/api"
 )
 
@@ -109,4 +113,35 @@ func (a *agent) demandOneConnection(client *agent) {
 		a.t.Error("the leader ended the node's connection")
 	}
 	a.demandNeverDown(client)
+}
+
+// failsWith demands that a job's task fails, and that an event says why.
+func (a *agent) failsWith(j job, want string) {
+	a.t.Helper()
+	j.kind, j.inGroup = "batch", "reschedule { attempts = 0 }\nrestart { attempts = 0 }"
+	a.submit(j)
+	shows(a.t, a.cli("alloc", "status", a.awaitAllocs(j.name, "failed", 1)[0].ID), want)
+}
+
+func TestLimitsOnWhatATaskIsGiven(t *testing.T) {
+	t.Parallel()
+	a := startCapped(t, withClient)
+	large := fmt.Sprintf("meta { k = %q }\n", x(64<<10))
+	a.failsWith(job{name: "swelling", inTask: large + `env { V = "` + strings.Repeat("${NOMAD_META_k}", 20_000) + `" }`}, "more than 16 MiB")
+
+	a.submit(job{name: "tagged", inTask: large + "service {\nname = \"s\"\ntags = [\"${NOMAD_META_k}\"]\n}"})
+	alloc := "/v1/client/allocation/" + a.awaitAllocs("tagged", "running", 1)[0].ID
+	await(a, alloc+"/checks", func(checks api.AllocCheckStatuses) bool {
+		return strings.Contains(fmt.Sprint(checks), "more than 64 KiB")
+	})
+
+	address := "ws://" + a.ip + ":4646" + alloc + "/exec?task=t&command=" + url.QueryEscape(`["/bin/cat"]`)
+	session, _, err := new(websocket.Dialer).Dial(address, http.Header{"X-Nomad-Token": {a.token}}) //nolint:bodyclose // the session owns it
+	check(t, err)
+	defer session.Close()
+	check(t, session.NetConn().SetDeadline(time.Now().Add(patience)))
+	_ = session.WriteMessage(websocket.TextMessage, []byte(x(1<<20+1))) // the read will tell
+	if _, _, err := session.ReadMessage(); !websocket.IsCloseError(err, websocket.CloseMessageTooBig) {
+		t.Errorf("an exec message past 1 MiB got %v", err)
+	}
 }

@@ -110,6 +110,13 @@ func numbered[T any](n int, item T, name func(*T, string)) (all []*T) {
 	return all
 }
 
+func named(n int) (names []string) {
+	for i := range n {
+		names = append(names, fmt.Sprint("n", i))
+	}
+	return names
+}
+
 func TestLimitsAreRefusedCheaply(t *testing.T) {
 	t.Parallel()
 	a := startCapped(t, "")
@@ -127,12 +134,6 @@ func TestLimitsAreRefusedCheaply(t *testing.T) {
 	}
 	policy := func(rules string) put { return put{"/v1/acl/policy/p", api.ACLPolicy{Name: "p", Rules: rules}} }
 
-	named := func(n int) (names []string) {
-		for i := range n {
-			names = append(names, fmt.Sprint("n", i))
-		}
-		return names
-	}
 	parent := sleeperJob("parent", 1)
 	parent.Type, parent.ParameterizedJob = new("batch"), &api.ParameterizedJobConfig{MetaOptional: []string{"k"}}
 	parent.Datacenters = named(256)
