@@ -18,6 +18,9 @@ func TestLimitsOnArtifacts(t *testing.T) {
 		mkdir many; (cd many; seq 4097 | xargs touch); tar czf many.tgz many
 		git init -q site; cd site; truncate -s 11M page; git add .
 		git -c user.name=test -c user.email=test@example.com commit -qm page; git update-server-info`)).exitsWith(0)
+	// Just the headers, which ask for windows of 3 and 2 GiB.
+	writeFile(t, served, "wide.xz", "\xfd\x37\x7a\x58\x5a\x00\x00\x01\x69\x22\xde\x36\x02\x00\x21\x01\x27\x00\x00\x00\xb0\xb0\x72\xeb")
+	writeFile(t, served, "wide.tzst", "\x28\xb5\x2f\xfd\x00\xa8\x01\x00\x00")
 	routes := http.NewServeMux()
 	routes.Handle("/", http.FileServer(http.Dir(served)))
 	routes.HandleFunc("/endless", serveEndlessly)
@@ -35,6 +38,8 @@ func TestLimitsOnArtifacts(t *testing.T) {
 		{a, "%s/zeros.gz", "limit of 10 MB"},
 		{a, "git::%s/site/.git", "limit of 10 MB"},
 		{a, "%s/many.tgz", "limit of 4096 files"},
+		{a, "%s/wide.xz", "limit of 512 MiB"},
+		{a, "%s/wide.tzst", "limit of 512 MiB"},
 		{hasty, "%s/silent/file", "limit of 1s"},
 		{hasty, "git::%s/silent/.git", "limit of 1s"},
 	} {

@@ -45,7 +45,7 @@ func init() {
 	}
 	if err == nil {
 		go dieWithAgent()
-		err = o.send(os.Stdout)
+		err = nameWindow(o.send(os.Stdout))
 	}
 	if err == nil {
 		syscall.Exit(0)

@@ -16,11 +16,14 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
+	"github.com/mikelolasagasti/xz"
 )
 
 // formats are the extensions that are unpacked, each before any that it ends in.
 var formats = []string{"tar.gz", "tar.bz2", "tar.xz", "tar.zst", "tgz", "tbz2", "txz", "tzst", "tar", "zip", "gz", "bz2", "xz", "zst"}
+
+// maxWindow bounds the memory that a header of a few bytes can ask for.
+const maxWindow = 512 << 20
 
 func formatOf(name string) string {
 	for _, format := range formats {
@@ -40,11 +43,19 @@ func decompress(r io.Reader, format string) (io.Reader, error) {
 	case strings.HasSuffix(format, "bz2"):
 		return bzip2.NewReader(r), nil
 	case strings.HasSuffix(format, "xz"):
-		return xz.NewReader(r)
+		return xz.NewReader(r, maxWindow)
 	case strings.HasSuffix(format, "zst"):
-		return zstd.NewReader(r)
+		return zstd.NewReader(r, zstd.WithDecoderMaxWindow(maxWindow))
 	}
 	return r, nil
+}
+
+// nameWindow words the refusal of a window, which any read may meet.
+func nameWindow(err error) error {
+	if errors.Is(err, xz.ErrMemlimit) || errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return invalid("it is compressed with a window past the limit of %d MiB", maxWindow>>20)
+	}
+	return err
 }
 
 // unpack returns what a download holds. If that is a single file, it is given name.
