@@ -92,11 +92,8 @@ func (p *pass) placeGang(f *fleet) {
 			g.wants = &need{claimant: g.claimant(f)}
 			g.shortfall = g.barredBy(f, "its gang does not fit as a whole")
 		}
-		for i := range g.requests {
-			r := &g.requests[i]
-			g.wants.swaps, r.granted = g.wants.swaps || r.granted && r.swaps(), false
-		}
-		g.wants.missing += len(g.placed)
-		g.queued, g.shortfall.Missing, g.placed = g.wants.missing, g.wants.missing, nil
+		g.wants.swaps = g.wants.swaps || slices.ContainsFunc(g.requests, func(r request) bool { return r.granted && r.swaps() })
+		g.withdraw()
+		g.wants.missing, g.shortfall.Missing = g.queued, g.queued
 	}
 }

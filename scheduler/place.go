@@ -18,10 +18,14 @@ func (p *pass) place(f *fleet) (needs []need) {
 	}
 	p.hasTurn = f.waiting.hasTurn(p.job.JobKey)
 	heldBack := p.chargeUpdates(f)
+	promised, more := len(p.promises), p.more
 	if p.job.Gang {
 		p.placeGang(f)
 	} else {
 		p.placeGroups(f)
+	}
+	if p.requeueVictims(f.snap); p.withdrawOversize(f, promised) {
+		p.more = more
 	}
 	for _, g := range p.groups {
 		for _, r := range g.requests {
@@ -41,7 +45,6 @@ func (p *pass) place(f *fleet) (needs []need) {
 			g.shortfall.Missing += held.count
 		}
 	}
-	p.requeueVictims(f.snap)
 	return needs
 }
 

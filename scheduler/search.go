@@ -121,6 +121,7 @@ func (s *search) raid(r *request, original namespace.Entry, admitted func(namesp
 		e.Why.Alloc = s.placed[len(s.placed)-1].ID
 		s.evictions = append(s.evictions, e)
 	}
+	s.room -= len(evictions)
 	return raid.seat
 }
 

@@ -16,9 +16,6 @@ import (
 	"drover/scheduler"
 )
 
-// maxEntry is far above any real command, and far below what the log could write but not read back.
-const maxEntry = 16 << 20
-
 // committer feeds commands to Raft through a window.
 // Each command is an entry of its own, so that an index names one write.
 type committer struct {
@@ -72,8 +69,8 @@ func (c *committer) submit(tenant model.NamespaceID, command state.Command, done
 	w := &write{entry: state.Encode(command), twin: state.Twin(command), allocs: scheduler.EntryAllocs + allocsIn(command), since: time.Now(), done: done}
 	// Reports would fall ever further behind plans, and only one is under way at a time.
 	_, w.urgent = command.(*state.ReportAllocs)
-	if len(w.entry) > maxEntry {
-		done(0, refusal.Invalid.Errorf("this write takes %d bytes, and the limit is %d", len(w.entry), maxEntry))
+	if len(w.entry) > state.MaxEntry {
+		done(0, refusal.Invalid.Errorf("this write takes %d bytes, and the limit is %d", len(w.entry), state.MaxEntry))
 		return
 	}
 	snap := c.fsm.store.Snapshot()

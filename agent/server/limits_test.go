@@ -8,7 +8,7 @@ import (
 	"drover/internal/state"
 )
 
-// No request is large enough to reach this limit.
+// No request is this large, and the scheduler keeps its plans below it.
 func TestAWritePastTheLimitOfAnEntryIsRefused(t *testing.T) {
 	_, err := startLeader(t, Config{}).Apply(t.Context(), 0, &state.ScaleJob{Event: state.ScalingEvent{Message: strings.Repeat("x", 16<<20)}})
 	if refusal.KindOf(err) != refusal.Invalid || !strings.Contains(err.Error(), "the limit is 16777216") {

@@ -17,6 +17,9 @@ const (
 	entryHeader = 10
 )
 
+// MaxEntry is the largest entry that is written. It is far below what the log could write but not read back.
+const MaxEntry = 16 << 20
+
 // Command is one change to the state.
 type Command interface{ apply(*db) error }
 
