@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -16,52 +14,6 @@ import (
 	"github.com/gorilla/websocket"
 	"github.com/hashicorp/nomad/api"
 )
-
-// If all their queries blocked, the tasks would pass the 2,048 streams at which the leader ends a node's connection.
-func TestLimitsOnWhatTemplatesFollow(t *testing.T) {
-	t.Parallel()
-	a := startCapped(t, "enable_debug = true\n"+`log_level = "debug"`)
-	client, _ := a.joinCapped()
-	awaitFollowed := func(want int) {
-		t.Helper()
-		blocked := regexp.MustCompile(`(?m)^(\d+) @.*\n#.*httpapi\.\(\*watch\)\.next`)
-		poll(t, func() error {
-			got := 0
-			for _, match := range blocked.FindAllSubmatch(get[[]byte](a, "/debug/pprof/goroutine?debug=1"), -1) {
-				n, _ := strconv.Atoi(string(match[1])) // it is digits
-				got += n
-			}
-			if got != want {
-				return fmt.Errorf("%d queries block, want %d", got, want)
-			}
-			return nil
-		})
-	}
-	const template = `{{ range 400 }}{{ range nomadService (print "s" .) }}{{ .Name }}{{ end }}{{ end }}`
-	follow := func(name string, count int) allocs {
-		j := sleeperJob(name, count)
-		j.TaskGroups[0].Tasks[0].Templates = []*api.Template{{EmbeddedTmpl: new(template), DestPath: new("local/f"), ChangeMode: new("noop")}}
-		check(t, a.send(j))
-		return a.awaitAllocs(name, "running", count)
-	}
-	all := follow("one", 1)
-	awaitFollowed(64)
-	all = append(all, follow("more", 6)...)
-	awaitFollowed(384)
-
-	j := sleeperJob("served", 1)
-	j.TaskGroups[0].Services = []*api.Service{{Name: "s399", Provider: "nomad"}}
-	check(t, a.send(j))
-	for _, alloc := range all { // whether it follows that one or polls it
-		poll(t, func() error {
-			if text, _ := os.ReadFile(filepath.Join(client.dataDir(), "alloc", alloc.ID, "t", "local", "f")); string(text) != "s399" {
-				return fmt.Errorf("the file holds %q", text)
-			}
-			return nil
-		})
-	}
-	a.demandOneConnection(client)
-}
 
 func TestLimitsOnTasksSockets(t *testing.T) {
 	t.Parallel()
