@@ -95,6 +95,12 @@ func (c *committer) pace() scheduler.Pace {
 	return c.window.pace(time.Now())
 }
 
+func (c *committer) streaming() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.window.streaming(time.Now())
+}
+
 func (c *committer) apply(ctx context.Context, tenant model.NamespaceID, command state.Command) (uint64, error) {
 	type outcome struct {
 		index uint64

@@ -10,7 +10,6 @@ import (
 	"drover/internal/model"
 	"drover/internal/pause"
 	"drover/internal/state"
-	"drover/namespace"
 	"drover/nodepool"
 )
 
@@ -19,6 +18,7 @@ type hub struct {
 	addresses atomic.Pointer[[]string] // of the servers
 	specs     packedSpecs
 	couriers  *couriers
+	outbox    outbox
 
 	mu        sync.Mutex
 	snap      *state.Snapshot // as of the last observe
@@ -107,14 +107,11 @@ func (h *hub) connected() int {
 	return len(h.sessions)
 }
 
-func (h *hub) observe(commit state.Commit) {
+// observe passes a commit on to the nodes. more says that a light one is about to follow.
+func (h *hub) observe(commit state.Commit, more bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.snap = commit.After
-	type notice struct {
-		to   *session
-		from model.NamespaceID
-	}
 	var due []notice
 	for _, entry := range commit.Entries {
 		for _, c := range entry.Allocs {
@@ -144,13 +141,7 @@ func (h *hub) observe(commit state.Commit) {
 		}
 	}
 	// Only now, so that a replacement never reaches its node before the stop that made room for it.
-	var tenant namespace.Chain
-	for i, d := range due {
-		if i == 0 || d.from != due[i-1].from {
-			tenant = h.snap.Chain(h.snap.Namespace(d.from))
-		}
-		d.to.flush(tenant)
-	}
+	h.outbox.post(h.snap, due, more)
 	for _, entry := range commit.Entries {
 		h.observeStanding(entry)
 	}

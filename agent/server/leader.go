@@ -103,7 +103,7 @@ func (s *Server) runTerm(ctx context.Context) error {
 				end()
 				s.setTerm(nil)
 			} else if ctx.Err() == nil {
-				t.nodes.observe(commit)
+				t.nodes.observe(commit, t.commits.streaming())
 				t.launches.observe(commit)
 				t.operator.observe(commit)
 				t.scheduler.Observe(commit)

@@ -90,6 +90,12 @@ func (win *window) passes(w *write) bool {
 	return busy && (small || w.urgent) || shared && small
 }
 
+// streaming reports whether one tenant has the window to itself, with several light writes under way.
+// One job after another makes two at most: its own, and a report on the last.
+func (win *window) streaming(now time.Time) bool {
+	return win.entries+win.waiting.Len() > 2 && win.allocs+win.waitingAllocs < batchAllocs && win.pace(now) == scheduler.Alone
+}
+
 // leave makes room for others, once Raft is done with a write.
 func (win *window) leave(w *write, now time.Time) {
 	win.entries--

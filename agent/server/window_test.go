@@ -12,7 +12,8 @@ import (
 )
 
 // play runs a script against a window, and returns the names of the writes in the order that they were sent.
-// "a1" is a write of tenant a, and "-a1" its commit. "|" is copied, to show what had been sent by then.
+// "a1" is a write of tenant a, and "-a1" its commit. "|" is copied, to show what had been sent by then,
+// and "?" only if the window is streaming.
 // A name's first letter is its kind: a, b and c are small, A is a large plan, F a large file, r and R are reports.
 func play(t *testing.T, script string) string {
 	kinds := map[byte]struct {
@@ -39,7 +40,7 @@ func play(t *testing.T, script string) string {
 				tenant = namespace.Chain{{ID: kind.tenant}}
 			}
 			win.enter(tenant, w)
-		} else {
+		} else if step != "?" || win.streaming(now) {
 			sent = append(sent, step)
 		}
 	}
@@ -59,6 +60,10 @@ func TestWhenWritesEnterRaft(t *testing.T) {
 		{"another tenant passes small writes", "a1 a2 b1 |", "a1 b1 |"},
 		{"another tenant passes plans, once", "A1 A2 b1 b2 c1 |", "A1 b1 c1 |"},
 		{"what has passed holds up no batch", "a1 a2 b1 -a1 |", "a1 b1 a2 |"},
+		{"several light writes are a stream", "a1 a2 a3 ?", "a1 ?"},
+		{"a job and a report are none", "a1 r1 ?", "a1"},
+		{"nor are large plans", "a1 a2 A1 ?", "a1 a2 A1"},
+		{"nor are two tenants' writes", "a1 a2 a3 b1 ?", "a1 b1"},
 		{"tenants take turns", "a1 a2 a3 a4 b1 b2 b3 | -a1", "a1 b1 | a2 b2 a3 b3 a4"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
