@@ -119,7 +119,7 @@ func (p *filesPage) read(v *visit) error {
 		return err
 	}
 	if p.File.IsDir {
-		err := v.get(fs("ls"), &p.Entries)
+		err := v.get(adding(fs("ls"), "limit", maxFolder+1), &p.Entries)
 		p.Cut, p.Entries = len(p.Entries) > maxFolder, p.Entries[:min(len(p.Entries), maxFolder)]
 		return err
 	}

@@ -1,13 +1,10 @@
 package allocdir
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 
 	"drover/drivers/taskfile"
@@ -73,43 +70,4 @@ func (d Dir) refuseLinkedSecret(file *os.File) error {
 		return errSecret
 	}
 	return refuseSecret(name)
-}
-
-// List returns what a folder holds, by name. Links are not followed.
-func (d Dir) List(path string) ([]fs.FileInfo, error) {
-	dir, info, err := d.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	if !info.IsDir() {
-		return nil, refusal.Invalid.Errorf("%q is not a folder", path)
-	}
-	entries, err := dir.Readdir(0)
-	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, err
-}
-
-// LogFile is one of the files that a task's stdout or stderr rotates through.
-type LogFile struct {
-	Path   string // within the folder
-	Number int
-	Size   int64
-}
-
-// LogFiles returns the files of a task's stream, oldest first.
-func (d Dir) LogFiles(task, stream string) ([]LogFile, error) {
-	entries, err := d.List(logsPath)
-	if refusal.KindOf(err) == refusal.NotFound {
-		return nil, nil
-	}
-	var files []LogFile
-	for _, entry := range entries {
-		suffix, ours := strings.CutPrefix(entry.Name(), task+"."+stream+".")
-		if number, err := strconv.Atoi(suffix); ours && err == nil && entry.Mode().IsRegular() {
-			files = append(files, LogFile{logsPath + "/" + entry.Name(), number, entry.Size()})
-		}
-	}
-	slices.SortFunc(files, func(a, b LogFile) int { return cmp.Compare(a.Number, b.Number) })
-	return files, err
 }

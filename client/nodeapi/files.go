@@ -1,12 +1,18 @@
 package nodeapi
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"math"
 	"net/http"
 	"os"
+	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"drover/client/runner"
 	"drover/internal/refusal"
@@ -28,12 +34,27 @@ func describeFile(info fs.FileInfo) fileInfo {
 }
 
 func list(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
-	entries, err := alloc.Dir().List(r.FormValue("path"))
-	files := make([]fileInfo, len(entries))
-	for i, entry := range entries {
-		files[i] = describeFile(entry)
+	q := query{Request: r}
+	limit := q.number("limit", 0)
+	if q.err != nil {
+		return q.err
 	}
-	return respond(w, files, err)
+	w.Header().Set("Content-Type", "application/json")
+	out, begun := jsontext.NewEncoder(w, jsonv1.DefaultOptionsV1()), false
+	begin := sync.OnceValue(func() error { // late, so that a refusal can still have its status
+		begun = true
+		return out.WriteToken(jsontext.BeginArray)
+	})
+	err := alloc.Dir().List(r.FormValue("path"), int(limit), func(entry fs.FileInfo) error {
+		return cmp.Or(begin(), json.MarshalEncode(out, describeFile(entry)))
+	})
+	if err == nil {
+		err = cmp.Or(begin(), out.WriteToken(jsontext.EndArray))
+	}
+	if err != nil && begun {
+		panic(http.ErrAbortHandler) // so that part of the list does not pass for all of it
+	}
+	return err
 }
 
 func stat(w http.ResponseWriter, r *http.Request, alloc *runner.Alloc) error {
