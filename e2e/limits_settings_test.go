@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,15 @@ func TestLimitsOnPoolsAndSharing(t *testing.T) {
 	} {
 		shows(t, a.exits(1, "namespace", "apply", a.namespaceFile("second", test.body)), test.want)
 	}
+
+	a.cli("namespace", "apply", a.namespaceFile("slow", "scheduler { writes_per_second = 1 }"))
+	poll(t, func() error {
+		err := a.send(load("slow", "j", 0, small()))
+		if statusOf(err) != http.StatusTooManyRequests || !strings.Contains(err.Error(), "1 a second (writes_per_second)") {
+			return fmt.Errorf("one more write got %w", err)
+		}
+		return nil
+	})
 
 	a.refuses("usage's rows", put{path: "/v1/usage/series?top=501"}, `400 .*at most 500`)
 	a.refuses("search's text", put{"/v1/search/fuzzy", api.FuzzySearchRequest{Text: x(257), Context: "all"}}, `400 .*256`)
@@ -118,4 +128,22 @@ func TestLimitsOnAProvidersProgram(t *testing.T) {
 			return len(all) > 0 && strings.Contains(all[0].LastError, p.want)
 		})
 	}
+}
+
+// The provider never finishes making a machine, so each call stays in flight.
+func TestLimitsOnAPoolsCalls(t *testing.T) {
+	t.Parallel()
+	calls := tempDir(t)
+	script := `if grep -q '"action":"create"'; then mktemp -p ` + calls + `; exec sleep 600; fi; echo '{"version": 1}'`
+	a := startCapped(t, fmt.Sprintf(`server { provider "p" { type = "command", command = ["/bin/sh", "-c", %q] } }`, script))
+	a.cli("node", "pool", "apply", "-detach", writeFile(t, a.dir, "pool.hcl", "node_pool \"p\" {\nmachines {\nprovider = \"p\"\ncount = 10000\n}\n}"))
+	just16 := func() error {
+		if made, err := os.ReadDir(calls); len(made) != 16 {
+			return fmt.Errorf("%d calls were made (%w)", len(made), err)
+		}
+		return nil
+	}
+	poll(t, just16)
+	a.cli("node", "pool", "update", "-description", "the leader has had another round", "p")
+	check(t, just16())
 }
