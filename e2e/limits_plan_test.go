@@ -33,7 +33,12 @@ func TestLimitsOnAPlan(t *testing.T) {
 	}
 
 	// The gang holds none of that room, and a job that is no gang evicts as many in several plans.
-	high.ID, high.AllAtOnce = new("y"+x(254)), nil
-	check(t, a.send(high))
+	other := load("default", "y"+x(254), nodes, *high.TaskGroups[0].Tasks[0].Resources)
+	other.Priority = new(100)
+	check(t, a.send(other))
+	check(t, a.follow(other))
+
+	a.cli("job", "stop", "-detach", "low")
+	a.cli("job", "stop", "-detach", *other.ID)
 	check(t, a.follow(high))
 }

@@ -12,6 +12,9 @@ import (
 // explainedEvals is how many of the evaluations that one pass answers get a copy of its shortfalls.
 const explainedEvals = 4
 
+// evalsPerPlan bounds those that a plan makes, answers and cancels, each. A job can have one for every allocation.
+const evalsPerPlan = 512
+
 // evaluations is a job's open evaluations, as a pass finds them.
 //
 // The scheduler acts on the state of a job, not on its evaluations: a user's
@@ -51,7 +54,10 @@ func (p *pass) followUp(m *member, at model.Time) {
 		return
 	}
 	i := slices.IndexFunc(p.evals.fresh, func(e *model.Evaluation) bool { return e.WaitUntil == at })
-	if i < 0 {
+	if i < 0 && len(p.evals.fresh) >= min(evalsPerPlan, p.room) {
+		p.more = true
+		return
+	} else if i < 0 {
 		e := state.NewEval(p.newID(), p.job, model.TriggerFailure, 0)
 		e.WaitUntil = at
 		i, p.evals.fresh = len(p.evals.fresh), append(p.evals.fresh, e)
@@ -68,6 +74,19 @@ func (p *pass) concludeEvals(trigger model.Trigger, notable bool, shortfalls []m
 		now.Status = status
 		writes = append(writes, &now)
 		return &now
+	}
+
+	cancelDelayed := func() {
+		for _, e := range slices.SortedFunc(maps.Values(found.delayed), byWait)[:min(len(found.delayed), evalsPerPlan)] {
+			rewrite(e, model.EvalCanceled)
+		}
+	}
+	if early := max(len(found.due)-evalsPerPlan, 0); !p.more && (early > 0 || len(found.delayed) > evalsPerPlan) {
+		for _, e := range found.due[:min(early, evalsPerPlan)] { // the newest wait for the last plan, to say how it went
+			rewrite(e, model.EvalComplete)
+		}
+		cancelDelayed()
+		p.more = true
 	}
 
 	var current *model.Evaluation
@@ -111,9 +130,7 @@ func (p *pass) concludeEvals(trigger model.Trigger, notable bool, shortfalls []m
 			}
 		}
 	}
-	for _, e := range slices.SortedFunc(maps.Values(found.delayed), byWait) {
-		rewrite(e, model.EvalCanceled)
-	}
+	cancelDelayed()
 	return id, writes
 }
 

@@ -89,11 +89,9 @@ func (p *pass) placeGang(f *fleet) {
 			continue
 		}
 		if g.wants == nil {
-			g.wants = &need{claimant: g.claimant(f)}
 			g.shortfall = g.barredBy(f, "its gang does not fit as a whole")
 		}
-		g.wants.swaps = g.wants.swaps || slices.ContainsFunc(g.requests, func(r request) bool { return r.granted && r.swaps() })
-		g.withdraw()
-		g.wants.missing, g.shortfall.Missing = g.queued, g.queued
+		g.withdraw(f)
+		g.shortfall.Missing = g.queued
 	}
 }

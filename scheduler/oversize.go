@@ -10,13 +10,13 @@ import (
 // maxPlan leaves room in an entry for the job's own evaluations and deployment.
 const maxPlan = state.MaxEntry - 1<<20
 
-// bulk returns about how many bytes the pass would write. Slices keep a plan small,
-// but a gang is placed whole and evicted whole.
-func (p *pass) bulk() int {
+// bulk returns about how many bytes the pass would write for its own allocations, and for its victims.
+// Slices keep a plan small, but a gang is placed whole and evicted whole.
+func (p *pass) bulk() (own, victims int) {
 	if !p.job.Gang && len(p.evictions) == 0 {
-		return 0
+		return 0, 0
 	}
-	plan, edits := &state.Plan{Evictions: p.evictions, Evals: p.requeues}, len(p.edits)
+	plan, edits := new(state.Plan), len(p.edits)
 	for _, g := range p.groups {
 		plan.Groups = append(plan.Groups, state.GroupPlan{Name: g.name, Place: g.placed})
 		for _, r := range g.requests {
@@ -24,33 +24,45 @@ func (p *pass) bulk() int {
 		}
 	}
 	plan.Edits = make([]state.Edit, edits) // they are all about one size
-	return len(state.Encode(plan))
+	return len(state.Encode(plan)), len(state.Encode(&state.Plan{Evictions: p.evictions, Evals: p.requeues}))
 }
 
 // withdrawOversize takes back placements that the log would refuse, or they would hold their room for ever.
-// The job joins no line: more room would not help it, and each try is long.
+// The job waits for room only if it would be small enough with fewer victims, since each try is long.
 func (p *pass) withdrawOversize(f *fleet, promised int) bool {
-	bytes := p.bulk()
-	if bytes <= maxPlan {
+	own, victims := p.bulk()
+	if own+victims <= maxPlan {
 		return false
 	}
 	p.undo(f, promised)
 	p.evictions, p.requeues = nil, nil
-	why := fmt.Sprintf("its plan takes %.1f MiB with its evictions, and the limit is %d MiB: use smaller gangs", float64(bytes)/(1<<20), maxPlan>>20)
+	p.countGang()
+	why := fmt.Sprintf("its plan takes %.1f MiB with its evictions, and the limit is %d MiB", float64(own+victims)/(1<<20), maxPlan>>20)
 	for _, g := range p.groups {
-		if len(g.requests) > 0 {
-			g.withdraw()
-			g.wants, g.shortfall = nil, g.barredBy(f, why)
-			g.shortfall.Missing = g.queued
+		if len(g.placed) == 0 {
+			continue
+		}
+		g.withdraw(f)
+		g.shortfall = g.barredBy(f, why)
+		g.shortfall.Missing = g.queued
+	}
+	if own > maxPlan {
+		for _, g := range p.groups {
+			g.wants = nil
 		}
 	}
 	return true
 }
 
-// withdraw counts what the group has placed as queued.
-func (g *groupPass) withdraw() {
+// withdraw has the group wait for what it has placed.
+func (g *groupPass) withdraw(f *fleet) {
+	if g.wants == nil {
+		g.wants = &need{claimant: g.claimant(f)}
+	}
 	for i := range g.requests {
-		g.requests[i].granted = false
+		r := &g.requests[i]
+		g.wants.swaps, r.granted = g.wants.swaps || r.granted && r.swaps(), false
 	}
 	g.queued, g.placed = g.queued+len(g.placed), nil
+	g.wants.missing = g.queued
 }

@@ -18,14 +18,14 @@ func (p *pass) place(f *fleet) (needs []need) {
 	}
 	p.hasTurn = f.waiting.hasTurn(p.job.JobKey)
 	heldBack := p.chargeUpdates(f)
-	promised, more := len(p.promises), p.more
+	promised, more, wakeAt := len(p.promises), p.more, p.wakeAt
 	if p.job.Gang {
 		p.placeGang(f)
 	} else {
 		p.placeGroups(f)
 	}
 	if p.requeueVictims(f.snap); p.withdrawOversize(f, promised) {
-		p.more = more
+		p.more, p.wakeAt = more, wakeAt
 	}
 	for _, g := range p.groups {
 		for _, r := range g.requests {

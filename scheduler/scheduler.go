@@ -117,6 +117,7 @@ func (s *Scheduler) schedule(w work, now model.Time, rng *rand.Rand) {
 	}
 	s.mu.Unlock()
 
+	plan := p.plan(record, w.trigger)
 	promises, more := p.promises, p.more
 	settle := func(err error) {
 		s.mu.Lock()
@@ -128,7 +129,7 @@ func (s *Scheduler) schedule(w work, now model.Time, rng *rand.Rand) {
 		}
 		s.queue.done(w.job)
 	}
-	if plan := p.plan(record, w.trigger); plan != nil {
+	if plan != nil {
 		s.queue.submitted(w.job, len(promises))
 		s.config.Submit(plan, settle)
 	} else {
