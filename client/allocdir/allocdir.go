@@ -91,8 +91,8 @@ func (d Dir) Remove() error {
 		return err
 	}
 	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
+	_ = walk(root, ".", fs.ModeDir, func(path string, kind fs.FileMode) error {
+		if kind.IsDir() {
 			_ = root.Chmod(path, 0o700) // the second attempt reports what is still in the way
 		}
 		return nil

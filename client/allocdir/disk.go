@@ -61,9 +61,9 @@ func (d Dir) Archive(w io.Writer, tasks []string) error {
 	}
 	defer root.Close()
 	for _, folder := range d.lasting(tasks) {
-		err := fs.WalkDir(root.FS(), folder, func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-				return err
+		err := walk(root, folder, fs.ModeDir, func(name string, kind fs.FileMode) error {
+			if kind&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+				return nil
 			}
 			return addEntry(archive, root, name)
 		})

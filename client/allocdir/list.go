@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"drover/drivers/taskfile"
 	"drover/internal/refusal"
@@ -17,7 +19,7 @@ import (
 
 // namesPerPass bounds the memory of a listing. A task may put millions of files in
 // a folder, which is then read once for each so many of them.
-const namesPerPass = 1 << 16
+const namesPerPass, namesPerRead = 1 << 16, 1024
 
 // List visits what a folder holds, by name, and no more than most entries unless that is 0. Links are not followed.
 func (d Dir) List(path string, most int, visit func(fs.FileInfo) error) error {
@@ -61,7 +63,7 @@ func (d Dir) list(path, prefix string, most, perPass int, visit func(fs.FileInfo
 func firstNames(dir *os.File, n int, wanted func(string) bool) (first []string, err error) {
 	for _, err = dir.Seek(0, io.SeekStart); err == nil; {
 		var read []string
-		read, err = dir.Readdirnames(1024)
+		read, err = dir.Readdirnames(namesPerRead)
 		first = append(first, slices.DeleteFunc(read, func(name string) bool { return !wanted(name) })...)
 		if len(first) >= 2*n || err != nil {
 			slices.Sort(first)
@@ -72,6 +74,31 @@ func firstNames(dir *os.File, n int, wanted func(string) bool) (first []string, 
 		return nil, err
 	}
 	return first, nil
+}
+
+// walk visits an entry and then all below it, in no order. Unlike fs.WalkDir, it holds no whole folder.
+func walk(root *os.Root, name string, kind fs.FileMode, visit func(name string, kind fs.FileMode) error) error {
+	if err := visit(name, kind); err != nil || !kind.IsDir() {
+		return err
+	}
+	dir, err := root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0) // a pipe in its place would block
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	for {
+		entries, err := dir.ReadDir(namesPerRead)
+		for _, entry := range entries {
+			if err := walk(root, filepath.Join(name, entry.Name()), entry.Type(), visit); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 }
 
 // LogFile is one of the files that a task's stdout or stderr rotates through.

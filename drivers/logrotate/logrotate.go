@@ -6,6 +6,7 @@ package logrotate
 import (
 	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -59,15 +60,18 @@ func (w *Writer) resume() error {
 		return err
 	}
 	defer dir.Close()
-	names, err := dir.Readdirnames(0)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		suffix, ours := strings.CutPrefix(name, w.prefix)
-		if n, err := strconv.Atoi(suffix); ours && err == nil && n >= 0 {
-			w.kept = append(w.kept, n)
+	for err == nil {
+		var names []string
+		names, err = dir.Readdirnames(1024) // a task may have put millions there
+		for _, name := range names {
+			suffix, ours := strings.CutPrefix(name, w.prefix)
+			if n, err := strconv.Atoi(suffix); ours && err == nil && n >= 0 {
+				w.kept = append(w.kept, n)
+			}
 		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
 	}
 	slices.Sort(w.kept)
 	if n := len(w.kept) - 1; n >= 0 {
