@@ -39,10 +39,10 @@ func TestNewsIsKeptOnlyWhileMoreIsComingAndNotForLong(t *testing.T) {
 		expect(3, "once the run of commits had ended")
 
 		post(true, node())
-		time.Sleep(gatherFor - 1)
+		time.Sleep(gatherFor - time.Nanosecond)
 		post(true, node())
 		expect(3, "just before the oldest was due")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		expect(5, "when it was due, with no further commit")
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 // Raft is first come, first served, so only this much is let into it at a time.
 // That is enough to fill each fsync, and the rest waits where tenants take turns.
+// Raft must buffer windowEntries (see consensus.maxBatch), since they are sent under a lock that applying takes.
 const (
 	windowEntries = 256
 	windowBytes   = 1 << 20
