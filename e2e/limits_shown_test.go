@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -124,4 +125,30 @@ func TestLimitsOnTheConsolesListsAndMenus(t *testing.T) {
 			t.Errorf("whether the page shows %s should be %t", text, shown)
 		}
 	}
+}
+
+// With their differences, all the versions at once would take the server past its cap.
+func TestLimitsOnTheVersionsThatTheConsoleShows(t *testing.T) {
+	t.Parallel()
+	const versions = 40
+	a := startCapped(t, "")
+	j := load("default", "j", 0, small())
+	for version := range versions {
+		j.Meta = map[string]string{}
+		for _, key := range named(12_000) {
+			j.Meta[key] = fmt.Sprint(version, x(60))
+		}
+		check(t, a.send(j))
+		a.accepts(put{fmt.Sprintf("/v1/job/j/versions/v%d/tag", version), api.TagVersionRequest{Latest: true}})
+	}
+	for query, want := range map[string]string{"": "39 38 37 36 35 34 from=33", "?from=2": "2 1 0"} {
+		var got []string
+		for _, match := range regexp.MustCompile(`<h2>Version (\d+)|(from=\d+)`).FindAllStringSubmatch(a.askConsole("/ui/job/j/versions"+query)(64<<20), -1) {
+			got = append(got, match[1]+match[2])
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("the page at %q shows %v, want %s", query, got, want)
+		}
+	}
+	shows(t, a.askConsole("/ui/job/j/definition")(64<<10), "39x")
 }

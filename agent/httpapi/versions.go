@@ -23,14 +23,15 @@ const (
 )
 
 func showVersions(c *call, record *state.JobRecord) (*api.JobVersionsResponse, error) {
-	out, size := new(api.JobVersionsResponse), 0
-	for _, version := range record.Versions() {
+	versions := c.versionsAsked(record)
+	out, size := &api.JobVersionsResponse{Versions: []*api.Job{}}, 0
+	for _, version := range versions {
 		size += len(version.Source)
 	}
-	if err := c.WillHold(size); err != nil {
-		return nil, err
+	if err := c.WillHold(size); err != nil || len(versions) == 0 {
+		return out, err
 	}
-	for _, version := range record.Versions() {
+	for _, version := range versions {
 		job, err := c.view.Job(version)
 		if err != nil {
 			return nil, err
@@ -42,7 +43,10 @@ func showVersions(c *call, record *state.JobRecord) (*api.JobVersionsResponse, e
 	case err != nil:
 		return nil, err
 	case base != nil:
-		from := out.Versions[slices.Index(record.Versions(), base)]
+		from, err := c.view.Job(base)
+		if err != nil {
+			return nil, err
+		}
 		for _, job := range out.Versions {
 			out.Diffs = append(out.Diffs, jobdiff.Diff(from, job))
 		}
@@ -52,6 +56,19 @@ func showVersions(c *call, record *state.JobRecord) (*api.JobVersionsResponse, e
 		}
 	}
 	return out, nil
+}
+
+// versionsAsked returns the kept versions from ?from_version down, and no more than ?limit.
+func (c *call) versionsAsked(record *state.JobRecord) []*model.Job {
+	versions := record.Versions()
+	if c.params.Get("from_version") != "" {
+		from := c.params.number("from_version")
+		versions = slices.DeleteFunc(versions, func(v *model.Job) bool { return v.Version > from })
+	}
+	if limit := c.params.number("limit"); 0 < limit && limit < uint64(len(versions)) {
+		return versions[:limit]
+	}
+	return versions
 }
 
 // diffBase returns the version that ?diff_version or ?diff_tag names, if either does.

@@ -27,6 +27,15 @@ func TestRevertTagsAndFiles(t *testing.T) {
 	oldest := versions.Versions[len(versions.Versions)-1]
 	equal(t, "the tagged version", []any{*oldest.Version, oldest.VersionTag.Name, *oldest.Stable}, []any{uint64(0), "golden", true})
 	equal(t, "the count that it had", versions.Diffs[0].TaskGroups[0].Fields[0].Old, "0")
+	for query, want := range map[string][]uint64{"limit=2": {8, 7}, "from_version=5&limit=1": {5}, "from_version=3": {3, 0}, "from_version=2&limit=9": {0}} {
+		page, numbers := parse[api.JobVersionsResponse](a.get("/v1/job/web/versions?diffs=true&"+query)), []uint64{}
+		for _, version := range page.Versions {
+			numbers = append(numbers, *version.Version)
+		}
+		equal(t, "versions and diffs with "+query, []any{numbers, len(page.Diffs)}, []any{want, len(want) - 1})
+	}
+	equal(t, "diffs from a version that is not shown", len(parse[api.JobVersionsResponse](a.get("/v1/job/web/versions?diff_tag=golden&limit=2")).Diffs), 2)
+	a.call("GET /v1/job/web/versions?limit=many", nil).want(400, "limit")
 	a.call("PUT /v1/job/web/versions/golden/tag", `{"Version": 8}`).want(409, "already exists")
 
 	a.call("PUT /v1/job/web/revert", `{"JobVersion": 1}`).want(404, "version 1")

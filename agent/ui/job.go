@@ -122,7 +122,11 @@ func scaleJob(v *visit) (done, error) {
 type versionsPage struct {
 	jobHead
 	Versions []version
+	Older    string // the address of the next page
 }
+
+// versionsPerPage is low because each may hold a large job, and a difference several times its size.
+const versionsPerPage = 6
 
 // version has how it differs from the one before, unless it is the oldest that is kept.
 type version struct {
@@ -135,15 +139,24 @@ func loadVersions(v *visit) (p versionsPage, err error) {
 	if p.jobHead, err = v.jobHead("Versions"); err != nil {
 		return p, err
 	}
-	var all api.JobVersionsResponse
-	err = v.get(adding(p.api("/versions"), "diffs", "true"), &all)
+	all, err := v.history(p.jobRef, v.param("from"), versionsPerPage+1)
 	for i, job := range all.Versions {
-		p.Versions = append(p.Versions, version{Job: job, Current: i == 0, Proven: orZero(job.Stable)})
+		if i == versionsPerPage {
+			p.Older = adding(p.URL("/versions"), "from", *job.Version)
+			break
+		}
+		p.Versions = append(p.Versions, version{Job: job, Current: *job.Version >= *p.Job.Version, Proven: orZero(job.Stable)})
 		if i < len(all.Diffs) {
 			p.Versions[i].Diff = all.Diffs[i]
 		}
 	}
 	return p, err
+}
+
+// history returns so many versions from one down, or with "" from the newest, and the differences between them.
+func (v *visit) history(job jobRef, from string, limit int) (all api.JobVersionsResponse, err error) {
+	err = v.get(adding(adding(adding(job.api("/versions"), "diffs", "true"), "from_version", from), "limit", limit), &all)
+	return all, err
 }
 
 func revertJob(v *visit) (done, error) {

@@ -51,18 +51,18 @@ func loadDefinition(v *visit) (p definitionPage, err error) {
 // fileOf returns the file that a job came from, or if that was not kept, the job as JSON.
 // Scaling makes a version that has no file, so it looks back past those.
 func (v *visit) fileOf(ref jobRef, job *api.Job) (jobFile, error) {
-	var history api.JobVersionsResponse
-	if err := v.get(adding(ref.api("/versions"), "diffs", "true"), &history); err != nil {
-		return jobFile{}, err
-	}
-	for i, version := range history.Versions {
+	for version := *job.Version; ; {
 		var kept api.JobSubmission
-		if err := optional(v.get(adding(ref.api("/submission"), "version", *version.Version), &kept)); err != nil || kept.Source != "" {
-			return jobFile{ref.Namespace, kept.Source, variablesOf(kept), i > 0}, err
+		if err := optional(v.get(adding(ref.api("/submission"), "version", version), &kept)); err != nil || kept.Source != "" {
+			return jobFile{ref.Namespace, kept.Source, variablesOf(kept), version != *job.Version}, err
 		}
-		if i >= len(history.Diffs) || !onlyScales(history.Diffs[i]) {
+		pair, err := v.history(ref, fmt.Sprint(version), 2)
+		if err != nil {
+			return jobFile{}, err
+		} else if len(pair.Diffs) == 0 || !onlyScales(pair.Diffs[0]) {
 			break
 		}
+		version = *pair.Versions[1].Version
 	}
 	started := *job
 	started.Stop = nil
