@@ -24,7 +24,10 @@ func TestNewsIsKeptOnlyWhileMoreIsComingAndNotForLong(t *testing.T) {
 		node := func() *session { return &session{conn: &nodeConn{term: &term{nodes: h}}} }
 		expect := func(want int, when string) {
 			t.Helper()
-			if synctest.Wait(); h.couriers.waiting.Len() != want {
+			synctest.Wait()
+			h.couriers.mu.Lock()
+			defer h.couriers.mu.Unlock()
+			if h.couriers.waiting.Len() != want {
 				t.Errorf("%d deliveries were ordered %s, not %d", h.couriers.waiting.Len(), when, want)
 			}
 		}
