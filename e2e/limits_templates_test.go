@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -33,16 +32,20 @@ func TestLimitsOnTemplatesRequests(t *testing.T) {
 	t.Parallel()
 	const round = time.Second
 	a := startCapped(t, "enable_debug = true\n"+`log_level = "debug"`+"\n"+`server { min_heartbeat_ttl = "5m" }`)
-	client, relay := newAgent(t, "client"), relayTo(t, a.rpcAddress())
+	client, server, answers := newAgent(t, "client"), a.rpcAddress(), new(sync.RWMutex)
+	relay := forward(t, func() (net.Conn, error) {
+		conn, err := net.Dial("tcp", server)
+		return gated{conn, answers}, err
+	})
 	client.token, client.wrap = a.token, a.wrap
-	client.configureClient(relay.Addr().String(), a.mintJoinToken("default"), fmt.Sprintf(`client { template { block_query_wait = "%v" } }`, round))
+	client.configureClient(relay, a.mintJoinToken("default"), fmt.Sprintf(`client { template { block_query_wait = "%v" } }`, round))
 	a.awaitNodeStatus(client.launch(), "ready")
 	all := a.watchServices("j", 6, 100)
 
 	const streams, withSession = `yamux\.\(\*Stream\)\.Read`, 512 + 1
 	func() {
-		relay.answers.Lock()
-		defer relay.answers.Unlock()
+		answers.Lock()
+		defer answers.Unlock()
 		a.awaitGoroutines(streams, withSession)
 		time.Sleep(round) // in which any other would have come
 		a.awaitGoroutines(streams, withSession)
@@ -94,46 +97,15 @@ func (a *agent) awaitGoroutines(in string, want int) {
 	})
 }
 
-// relay passes connections on to a server. Nothing comes back while answers is locked.
-type relay struct {
-	net.Listener
-	answers sync.RWMutex
-}
-
-func relayTo(t *testing.T, server string) *relay {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	t.Cleanup(func() { listener.Close() })
-	r := &relay{Listener: listener}
-	go func() {
-		for near, err := r.Accept(); err == nil; near, err = r.Accept() {
-			go r.carry(near, server)
-		}
-	}()
-	return r
-}
-
-// carry ends when either side hangs up.
-func (r *relay) carry(near net.Conn, server string) {
-	defer near.Close()
-	far, err := net.Dial("tcp", server)
-	if err != nil {
-		return
-	}
-	go func() {
-		defer far.Close()
-		_, _ = io.Copy(far, near)
-	}()
-	_, _ = io.Copy(gated{near, &r.answers}, far)
-}
-
+// gated gives nothing that it reads while its gate is locked.
 type gated struct {
-	to   io.Writer
+	net.Conn
 	gate *sync.RWMutex
 }
 
-func (g gated) Write(p []byte) (int, error) {
+func (g gated) Read(p []byte) (int, error) {
+	n, err := g.Conn.Read(p)
 	g.gate.RLock()
 	defer g.gate.RUnlock()
-	return g.to.Write(p)
+	return n, err
 }

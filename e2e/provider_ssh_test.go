@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -103,25 +102,8 @@ func (r *rack) boot(name string, systemd bool) ssh.Host {
 
 // forward returns an address on loopback that leads to one on the rack's network.
 func (r *rack) forward(address string) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(r.t, err)
-	r.t.Cleanup(func() { listener.Close() })
 	from := r.lan.hosts[r.server]
-	pipe := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from) // either end may hang up
-		to.Close()
-	}
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			if far, err := from.dial(r.t.Context(), "tcp", address); err == nil {
-				go pipe(near, far)
-				go pipe(far, near)
-			} else {
-				near.Close()
-			}
-		}
-	}()
-	return listener.Addr().String()
+	return forward(r.t, func() (net.Conn, error) { return from.dial(r.t.Context(), "tcp", address) })
 }
 
 // bench starts the server, and returns a bench whose provider has the hosts as they are at each call.
