@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 
@@ -59,6 +60,9 @@ func Run(ctx context.Context, cfg *config.Config, warnings []string) error {
 
 	a := &agent{config: cfg, log: log, metrics: prometheus.NewRegistry(), failed: make(chan error, 1)}
 	a.inspector = inspect.Agent{Name: cfg.Name, Logs: logs, Debug: cfg.EnableDebug}.Handler()
+	if !cfg.EnableDebug {
+		runtime.MemProfileRate = 0 // nobody could read the samples
+	}
 	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	defer a.stop()
 	if err := a.start(); err != nil {

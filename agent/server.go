@@ -11,6 +11,7 @@ import (
 	"drover/agent/server/consensus"
 	"drover/internal/pki"
 	"drover/internal/state"
+	"drover/internal/unhurried"
 	"drover/internal/version"
 )
 
@@ -29,6 +30,11 @@ func (a *agent) startServer() error {
 		joinTimeouts[p.Name] = p.JoinTimeout
 	}
 	keepHeadroom()
+	if !a.config.Client.Enabled { // tasks would inherit it
+		if err := unhurried.Threads(); err != nil {
+			a.log.Debug("cannot tune the threads for throughput", "error", err)
+		}
+	}
 	a.events = events.NewBuffer(cfg.EventBufferSize)
 	a.server, err = server.New(server.Config{
 		Consensus:      peers,
