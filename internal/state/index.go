@@ -19,9 +19,9 @@ type entry[K, V any] struct {
 // ordered hides the B-tree's type. Every package that can reach a generic type
 // compiles all its methods again, which for these took minutes of each build.
 type ordered[T any] interface {
-	Get(T) (T, bool)
-	Set(T) (T, bool)
-	Delete(T) (T, bool)
+	GetHint(T, *btree.PathHint) (T, bool)
+	SetHint(T, *btree.PathHint) (T, bool)
+	DeleteHint(T, *btree.PathHint) (T, bool)
 	Ascend(T, func(T) bool)
 	Descend(T, func(T) bool)
 	Len() int
@@ -32,15 +32,17 @@ type index[K, V any] struct {
 	tree   ordered[entry[K, V]]
 	clone  func() ordered[entry[K, V]] // nil in a copy
 	frozen ordered[entry[K, V]]        // the latest copy; nil after a write
+	// last is the way to the writer's last key, which is mostly near its next. A copy has many readers, and so none.
+	last *btree.PathHint
 }
 
 func newIndex[K, V any](less func(a, b entry[K, V]) bool) index[K, V] {
 	tree := btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})
-	return index[K, V]{tree: tree, clone: func() ordered[entry[K, V]] { return tree.Copy() }}
+	return index[K, V]{tree: tree, clone: func() ordered[entry[K, V]] { return tree.Copy() }, last: new(btree.PathHint)}
 }
 
 func (x *index[K, V]) get(key K) *V {
-	found, _ := x.tree.Get(entry[K, V]{key: key})
+	found, _ := x.tree.GetHint(entry[K, V]{key: key}, x.last)
 	return found.row
 }
 
@@ -48,9 +50,9 @@ func (x *index[K, V]) get(key K) *V {
 func (x *index[K, V]) set(key K, row *V) {
 	x.frozen = nil
 	if row == nil {
-		x.tree.Delete(entry[K, V]{key: key})
+		x.tree.DeleteHint(entry[K, V]{key: key}, x.last)
 	} else {
-		x.tree.Set(entry[K, V]{key, row})
+		x.tree.SetHint(entry[K, V]{key, row}, x.last)
 	}
 }
 

@@ -41,7 +41,7 @@ func shareKeys(tree *btree.BTreeG[memberKey]) *sharedKeys {
 func (l *locator) add(key memberKey) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.tree.Set(key)
+	l.tree.SetHint(key, nil)
 }
 
 func (l *locator) remove(key memberKey) {
@@ -50,7 +50,7 @@ func (l *locator) remove(key memberKey) {
 		*l = locator{sharedKeys: theirs.clone()}
 		theirs.mu.Unlock()
 	}
-	l.tree.Delete(key)
+	l.tree.DeleteHint(key, nil)
 }
 
 func (l *locator) freeze() locator {
@@ -61,7 +61,7 @@ func (l *locator) freeze() locator {
 func (l *locator) find(id model.ID) (memberKey, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.tree.Get(memberKey{id: id})
+	return l.tree.GetHint(memberKey{id: id}, nil)
 }
 
 // from yields the keys from an ID on, with no lock held.
