@@ -50,11 +50,27 @@ func (l *lease) acknowledge(follower raft.ServerID, term uint64, sent time.Time,
 				backers++
 			}
 		}
-		until := since.Add(l.timeout * 9 / 10) // clocks may run at slightly different rates
-		if old := l.until.Load(); 2*backers > len(followers)+1 && (old == nil || until.After(*old)) {
-			l.until.Store(&until)
-			l.renewed.advance()
+		if 2*backers > len(followers)+1 {
+			l.extend(since)
 		}
+	}
+}
+
+// renewAlone notes that this server was the sole voter after a time. Any voter that is added
+// later hears from it later, and so waits at least as long before it elects another.
+func (l *lease) renewAlone(since time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !since.Before(l.handedOver) {
+		l.extend(since)
+	}
+}
+
+func (l *lease) extend(since time.Time) {
+	until := since.Add(l.timeout * 9 / 10) // clocks may run at slightly different rates
+	if old := l.until.Load(); old == nil || until.After(*old) {
+		l.until.Store(&until)
+		l.renewed.advance()
 	}
 }
 
@@ -69,14 +85,18 @@ func (l *lease) surrender(term uint64) {
 
 func (l *lease) held() bool {
 	until := l.until.Load()
-	return until != nil && time.Now().Before(*until)
+	return until != nil && time.Until(*until) > 0
 }
 
 // awaitLease reports whether this server holds the lease. It gives up when the reign or ctx ends.
 func (c *Cluster) awaitLease(ctx, reign context.Context) bool {
 	for {
 		renewed := c.lease.renewed.current()
-		if c.lease.held() || c.soleVoter() {
+		if c.lease.held() {
+			return true
+		}
+		if asked := time.Now(); c.soleVoter() {
+			c.lease.renewAlone(asked) // which spares the next calls a copy of the configuration
 			return true
 		}
 		select {

@@ -42,5 +42,15 @@ func TestLease(t *testing.T) {
 		l.surrender(1)
 		hear(3, 0, "c", "d")
 		want(true, "when elected again")
+
+		asked := time.Now()
+		l.surrender(3)
+		l.renewAlone(asked)
+		want(false, "alone just before a hand-over")
+		time.Sleep(2 * timeout)
+		l.renewAlone(time.Now())
+		want(true, "alone")
+		time.Sleep(timeout)
+		want(false, "a timeout after it was last alone")
 	})
 }
