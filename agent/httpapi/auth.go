@@ -31,12 +31,14 @@ func (c *call) secret() string {
 // authenticate admits the caller to the route. This server's state may be older than
 // the token or its rights, so the leader has the last word on a refusal.
 func (c *call) authenticate(local bool) error {
-	err := c.refresh()
-	switch small := c.route.rawBody || 0 <= c.r.ContentLength && c.r.ContentLength <= maxPublicBody; {
+	if small := c.route.rawBody || 0 <= c.r.ContentLength && c.r.ContentLength <= maxPublicBody; small && !local {
+		return nil // the leader judges it, and the body is no great cost
+	}
+	switch err := c.refresh(); {
 	case err == nil:
 		return nil
-	case !local && (small || !c.caller.Anonymous()):
-		return nil // the leader judges it again, and the body is no great cost
+	case !local && !c.caller.Anonymous():
+		return nil // the leader judges it again
 	case c.secret() == "" || c.knowsToken():
 		return err
 	}

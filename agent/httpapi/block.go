@@ -105,13 +105,13 @@ func (w *watch) close() {
 func (c *call) abandoned() error { return unavailablef("the request was cut short: %w", c.ctx.Err()) }
 
 func (c *call) setQueryMeta(index uint64) {
-	known, contact := true, time.Duration(0)
+	known, contact := leaderKnown, noStaleness
 	if c.deposed == nil {
-		known, contact = c.leaderContact()
+		is, since := c.leaderContact()
+		known, contact = []string{strconv.FormatBool(is)}, []string{strconv.FormatInt(since.Milliseconds(), 10)}
 	}
 	c.w.setIndex(index)
-	c.w.Header().Set("X-Nomad-Knownleader", strconv.FormatBool(known))
-	c.w.Header().Set("X-Nomad-Lastcontact", strconv.FormatInt(contact.Milliseconds(), 10))
+	c.w.Header()["X-Nomad-Knownleader"], c.w.Header()["X-Nomad-Lastcontact"] = known, contact
 }
 
 // rightsOver is table for one whose rows show by the caller's rights, under names that follow namespaces.

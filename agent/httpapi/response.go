@@ -17,6 +17,17 @@ var (
 	pretty  = json.JoinOptions(compact, jsontext.WithIndent("    "))
 )
 
+// Nearly every answer has these headers, so they share their values.
+var (
+	noSniff     = []string{"nosniff"}
+	jsonType    = []string{"application/json"}
+	leaderKnown = []string{"true"}
+	noStaleness = []string{"0"}
+)
+
+// selfMeasured is a size of body up to which net/http adds its length.
+const selfMeasured = 1 << 10
+
 // nothing is the answer of an endpoint that sends no body.
 type nothing struct{}
 
@@ -68,8 +79,9 @@ func (c *call) replyWith(status int, value any) error {
 		return err
 	}
 	body = append(body, '\n')
-	c.w.Header().Set("Content-Type", "application/json")
-	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	if c.w.Header()["Content-Type"] = jsonType; len(body) > selfMeasured {
+		c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	}
 	c.w.WriteHeader(status)
 	_, err = bodies.Impatient(c.w).Write(body)
 	return err

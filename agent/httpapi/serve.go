@@ -59,7 +59,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, fromPeer bool) {
 			w.Header().Set(name, value)
 		}
 	}
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header()["X-Content-Type-Options"] = noSniff
 	if err := c.run(); err != nil {
 		c.fail(err)
 	}
