@@ -10,7 +10,7 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 # Empty if nothing has changed since the last build, so that `sudo make install` then needs no Go.
 stale = $(shell test -x $(BINARY) && find . -type f -newer $(BINARY) -not -path './.git/*' -not -path './$(DIST)/*' -print -quit || echo missing)
 
-.PHONY: build install package cross $(PLATFORMS) test lint docs demo bench chaos churn fuzz race
+.PHONY: build install package cross $(PLATFORMS) test lint generate docs demo bench chaos churn fuzz race
 
 build:
 	go build -trimpath -o $(BINARY) .
@@ -32,6 +32,10 @@ test:
 lint:
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
+
+# Writes the encoders of jobs and plans from their types.
+generate:
+	go generate ./...
 
 # Writes the references from the tables of commands and routes.
 docs:

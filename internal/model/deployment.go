@@ -48,7 +48,7 @@ type Deployment struct {
 	JobIndex       uint64 // the job's CreateIndex
 	JobVersion     uint64
 	JobModifyIndex uint64
-	Groups         []DeploymentGroup
+	Groups         []DeploymentGroup `codec:",allownil"`
 
 	Status     DeploymentStatus
 	Outcome    string  // why it ended
@@ -71,7 +71,7 @@ type DeploymentGroup struct {
 
 	Promoted   bool
 	ProgressBy Time // when one more allocation must be healthy
-	Canaries   []ID // all that were placed
+	Canaries   []ID `codec:",allownil"` // all that were placed
 
 	Placed, Unhealthy        int // so far
 	Healthy, HealthyCanaries int // and still running

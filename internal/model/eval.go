@@ -46,9 +46,9 @@ type Evaluation struct {
 
 	Status     EvalStatus
 	WaitUntil  Time        `codec:",omitempty"` // of a delayed reschedule
-	Previous   ID          `codec:",omitempty"`
-	Blocked    ID          `codec:",omitempty"` // the evaluation that waits with what this one could not place
-	Deployment ID          `codec:",omitempty"` // that of the job's version, if it has one
+	Previous   ID          `codec:",omitempty,omitzero"`
+	Blocked    ID          `codec:",omitempty,omitzero"` // the evaluation that waits with what this one could not place
+	Deployment ID          `codec:",omitempty,omitzero"` // that of the job's version, if it has one
 	Shortfalls []Shortfall `codec:",omitempty"`
 
 	CreateIndex uint64
@@ -65,9 +65,9 @@ type Shortfall struct {
 	Pool    string
 
 	InPool      int            // ready, eligible nodes of the pool
-	Datacenters map[string]int // those of them in each of the job's datacenters
-	Filtered    map[string]int // of these, how many each constraint ruled out
-	Exhausted   map[string]int // of the rest, how many lacked each resource
+	Datacenters map[string]int `codec:",allownil"` // those of them in each of the job's datacenters
+	Filtered    map[string]int `codec:",allownil"` // of these, how many each constraint ruled out
+	Exhausted   map[string]int `codec:",allownil"` // of the rest, how many lacked each resource
 
 	// Barred is what holds them back other than a lack of room, such as a quota.
 	Barred string `codec:",omitempty"`

@@ -12,10 +12,10 @@ const (
 // Exec is the config block of an exec task.
 type Exec struct {
 	Command string
-	Args    []string
-	WorkDir string `codec:",omitempty"` // absolute, as the task sees it; empty: /
-	PIDMode string `codec:",omitempty"` // empty: the node's default
-	IPCMode string `codec:",omitempty"`
+	Args    []string `codec:",allownil"`
+	WorkDir string   `codec:",omitempty"` // absolute, as the task sees it; empty: /
+	PIDMode string   `codec:",omitempty"` // empty: the node's default
+	IPCMode string   `codec:",omitempty"`
 	// Capabilities are named in lower case and without cap_, or are "all".
 	CapAdd  []string `codec:",omitempty"`
 	CapDrop []string `codec:",omitempty"`

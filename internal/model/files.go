@@ -40,7 +40,7 @@ type Template struct {
 // Script is the command that ChangeScript runs in the task.
 type Script struct {
 	Command     string
-	Args        []string
+	Args        []string `codec:",allownil"`
 	Timeout     time.Duration
 	FailOnError bool
 	OnFirst     bool // it also runs once the task has first started
@@ -50,17 +50,17 @@ type Script struct {
 type Artifact struct {
 	Source      string
 	Destination string
-	Mode        string // any, file or dir
-	Options     map[string]string
-	Headers     map[string]string
+	Mode        string            // any, file or dir
+	Options     map[string]string `codec:",allownil"`
+	Headers     map[string]string `codec:",allownil"`
 	Insecure    bool
 	Chown       bool
 }
 
 // Identity says how a task is given a signed identity.
 type Identity struct {
-	Name     string // empty: the one that is a token for Drover's own API
-	Audience []string
+	Name     string        // empty: the one that is a token for Drover's own API
+	Audience []string      `codec:",allownil"`
 	TTL      time.Duration // 0: it lasts as long as the allocation
 	Env      bool
 	File     bool

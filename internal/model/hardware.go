@@ -44,8 +44,8 @@ type DeviceRequest struct {
 	Model string // empty: any
 	Count int
 	// Their operands are literals, ${device.model}, ${device.vendor}, ${device.type}, ${device.ids} and ${device.attr.*}.
-	Constraints []Constraint
-	Affinities  []Affinity
+	Constraints []Constraint `codec:",allownil"`
+	Affinities  []Affinity   `codec:",allownil"`
 }
 
 // Hardware is the cores and GPUs that an allocation alone may use. Each list is
@@ -53,8 +53,8 @@ type DeviceRequest struct {
 type Hardware struct {
 	_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
 
-	Cores []uint16 // logical CPUs
-	GPUs  []string // their IDs
+	Cores []uint16 `codec:",allownil"` // logical CPUs
+	GPUs  []string `codec:",allownil"` // their IDs
 
 	CPU      int64 // MHz: what the cores count for
 	GPUShare int64 // the sum of the GPUs' Share

@@ -28,14 +28,14 @@ type JobKey struct {
 // Job is one version of a job, compiled: every default is filled in, and what
 // groups and tasks inherit has been handed down to them.
 type Job struct {
-	JobKey
+	JobKey      `codec:",flatten"`
 	Name        string
 	Type        JobType
 	Priority    int
 	Pool        PoolID
-	Datacenters []string // patterns, in which * matches any run of characters
-	Groups      []*Group
-	Stop        bool `codec:",omitempty"`
+	Datacenters []string `codec:",allownil"` // patterns, in which * matches any run of characters
+	Groups      []*Group `codec:",allownil"`
+	Stop        bool     `codec:",omitempty"`
 	// Confined means that delegated rights submitted it, so it may reach the host
 	// only where its namespace lets them.
 	Confined bool `codec:",omitempty"`
@@ -74,14 +74,14 @@ func (j *Job) Group(name string) *Group {
 type Group struct {
 	Name  string
 	Count int
-	Tasks []*Task
+	Tasks []*Task `codec:",allownil"`
 	// Meta is the job's, then its own, if it has services or network options to refer to it.
 	Meta map[string]string `codec:",omitempty"`
 
 	// Resources is the sum over the tasks, and the ephemeral disk.
 	Resources Resources
 	Ports     []Port   `codec:",omitempty"`
-	Network   Network  `codec:",omitempty"`
+	Network   Network  `codec:",omitempty,omitzero"`
 	Volumes   []Volume `codec:",omitempty"` // by name
 	Disk      Disk     `codec:",omitempty"`
 
@@ -96,10 +96,10 @@ type Group struct {
 	Spreads     []Spread     `codec:",omitempty"`
 	Distinct    []Distinct   `codec:",omitempty"`
 
-	Reschedule Reschedule `codec:",omitempty"`
-	Update     Rollout    `codec:",omitempty"`
-	Migrate    Rollout    `codec:",omitempty"`
-	Disconnect Disconnect `codec:",omitempty"`
+	Reschedule Reschedule `codec:",omitempty,omitzero"`
+	Update     Rollout    `codec:",omitempty,omitzero"`
+	Migrate    Rollout    `codec:",omitempty,omitzero"`
+	Disconnect Disconnect `codec:",omitempty,omitzero"`
 
 	// Digest is equal in two versions of a group when a running allocation can
 	// go from one to the other without a restart. It covers Resources and Ports.
@@ -135,15 +135,15 @@ func (c Constraint) String() string {
 
 // Affinity prefers, or with a negative weight avoids, the nodes that meet a constraint.
 type Affinity struct {
-	Constraint
-	Weight int
+	Constraint `codec:",flatten"`
+	Weight     int
 }
 
 // Spread distributes a group over the values of an attribute: evenly, or by Targets.
 type Spread struct {
 	Attribute string
 	Weight    int
-	Targets   []SpreadTarget
+	Targets   []SpreadTarget `codec:",allownil"`
 }
 
 // SpreadTarget is the share wanted on one value. The value * stands for all others.

@@ -10,7 +10,7 @@ import (
 
 // Periodic launches a child of a job on a schedule.
 type Periodic struct {
-	Crons           []string
+	Crons           []string `codec:",allownil"`
 	TimeZone        string
 	ProhibitOverlap bool
 	Disabled        bool
@@ -43,9 +43,9 @@ func nextOf(cron string, after time.Time) Time {
 
 // Parameterized launches a child of a job for each dispatch.
 type Parameterized struct {
-	Payload      string // optional, required or forbidden
-	MetaRequired []string
-	MetaOptional []string
+	Payload      string   // optional, required or forbidden
+	MetaRequired []string `codec:",allownil"`
+	MetaOptional []string `codec:",allownil"`
 	// Fixed is those keys that a group or task sets itself, and a dispatch therefore leaves alone there.
 	Fixed []FixedMeta `codec:",omitempty"`
 }
@@ -59,7 +59,7 @@ type FixedMeta struct {
 type Launch struct {
 	Parent           string // its ID, in the same namespace
 	Dispatched       bool
-	Payload          []byte
+	Payload          []byte `codec:",allownil"`
 	IdempotencyToken string
 	Meta             map[string]string `codec:",omitempty"` // it joins the job's
 }

@@ -20,7 +20,11 @@ type Network struct {
 func (n Network) Isolated() bool { return n.Mode != "" }
 
 // DNS replaces the host's resolver configuration.
-type DNS struct{ Servers, Searches, Options []string }
+type DNS struct {
+	Servers  []string `codec:",allownil"`
+	Searches []string `codec:",allownil"`
+	Options  []string `codec:",allownil"`
+}
 
 // Port asks for a port of the node.
 type Port struct {

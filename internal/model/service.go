@@ -14,15 +14,15 @@ import (
 // and that of its checks, may hold ${...} references.
 type ServiceSpec struct {
 	Name        string
-	Task        string // the task that declared it; empty: the group
-	Port        string // a label or a number
-	Address     string // overrides the one that AddressMode picks
-	AddressMode string // auto, host, alloc or driver
-	Tags        []string
-	CanaryTags  []string // if any, they replace Tags in a canary
-	Meta        map[string]string
-	CanaryMeta  map[string]string
-	Checks      []Check
+	Task        string            // the task that declared it; empty: the group
+	Port        string            // a label or a number
+	Address     string            // overrides the one that AddressMode picks
+	AddressMode string            // auto, host, alloc or driver
+	Tags        []string          `codec:",allownil"`
+	CanaryTags  []string          `codec:",allownil"` // if any, they replace Tags in a canary
+	Meta        map[string]string `codec:",allownil"`
+	CanaryMeta  map[string]string `codec:",allownil"`
+	Checks      []Check           `codec:",allownil"`
 }
 
 // CheckType is how a check probes.
@@ -48,13 +48,13 @@ type Check struct {
 	Protocol      string // http or https
 	Method        string
 	Path          string
-	Header        map[string][]string
+	Header        map[string][]string `codec:",allownil"`
 	Body          string
 	TLSServerName string
 	TLSSkipVerify bool
 
 	Command string
-	Args    []string
+	Args    []string `codec:",allownil"`
 
 	InitialStatus          string // empty, passing, warning or critical
 	SuccessBeforePassing   int

@@ -56,13 +56,13 @@ const (
 type Action struct {
 	Name    string
 	Command string
-	Args    []string
+	Args    []string `codec:",allownil"`
 }
 
 // RawExec is the config block of a raw_exec task.
 type RawExec struct {
 	Command       string
-	Args          []string
+	Args          []string `codec:",allownil"`
 	WorkDir       string   `codec:",omitempty"` // absolute; empty: the task's folder
 	DeniedEnvvars []string `codec:",omitempty"` // patterns, in which * matches any run of characters
 	OOMScoreAdj   int      `codec:",omitempty"`

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
+	"github.com/tinylib/msgp/msgp"
 )
 
 var (
@@ -52,6 +53,20 @@ func Append[T any](dst []byte, v T) []byte {
 		encoders.Put(enc)
 	}
 	return dst
+}
+
+// AppendGenerated is Append for the few types that every job passes through, without reflection.
+// Their encoders are msgp's, and `make generate` renews them. The codec reads what they write.
+//
+// Append does not look for such an encoder, since a struct would inherit that of one that it embeds.
+func AppendGenerated(dst []byte, v msgp.Marshaler) []byte {
+	buf := buffers.Get().(*[]byte)
+	defer release(buf)
+	var err error
+	if *buf, err = v.MarshalMsg((*buf)[:0]); err != nil {
+		panic(err)
+	}
+	return append(dst, *buf...)
 }
 
 // Unmarshal decodes data into v, which keeps no reference to data. It passes over fields that v lacks.

@@ -97,10 +97,20 @@ func Encode(command Command) []byte {
 		if t == wanted {
 			entry := make([]byte, entryHeader)
 			entry[0], entry[1] = entryFormat, byte(kind)
-			return pack.Append(entry, command)
+			return appendCommand(entry, command)
 		}
 	}
 	panic(fmt.Sprintf("%v has no kind", wanted))
+}
+
+func appendCommand(entry []byte, command Command) []byte {
+	switch command := command.(type) {
+	case *RegisterJob:
+		return pack.AppendGenerated(entry, command)
+	case *Plan:
+		return pack.AppendGenerated(entry, command)
+	}
+	return pack.Append(entry, command)
 }
 
 // Stamp sets the time at which an entry takes effect. The state's time never

@@ -10,6 +10,13 @@ import (
 	"drover/namespace"
 )
 
+//go:generate go tool msgp -io=false -tests=false
+//msgp:tag codec
+//msgp:pointer
+//msgp:unmarshal ignore regex:.*
+//msgp:replace model.Trigger with:string
+//msgp:ignore StopJob
+
 // RegisterJob stores a job, as a new version if it differs from the current one,
 // and asks for it to be scheduled.
 type RegisterJob struct {
@@ -23,6 +30,15 @@ type RegisterJob struct {
 
 	Submission *Submission   `codec:",omitempty"`
 	Trigger    model.Trigger `codec:",omitempty"` // empty: TriggerRegister
+}
+
+// Submission is the file that a version of a job came from.
+type Submission struct {
+	Version       uint64
+	Source        string
+	Format        string
+	VariableFlags map[string]string `codec:",allownil"`
+	Variables     string
 }
 
 func (c *RegisterJob) apply(db *db) error {

@@ -11,6 +11,12 @@ import (
 // ErrStalePlan refuses a plan that the state has moved out from under.
 var ErrStalePlan = errors.New("the plan is stale")
 
+//go:generate go tool msgp -io=false -tests=false
+//msgp:tag codec
+//msgp:pointer
+//msgp:unmarshal ignore regex:.*
+//msgp:tuple Placement Edit
+
 // Plan is what one pass of the scheduler decided for one job. It applies whole or not at all.
 type Plan struct {
 	Job model.JobKey
@@ -18,10 +24,10 @@ type Plan struct {
 	JobModifyIndex uint64
 	PlanIndex      uint64
 
-	Eval   model.ID // the evaluation that the placements belong to
-	Evals  []*model.Evaluation
-	Edits  []Edit
-	Groups []GroupPlan
+	Eval   model.ID            // the evaluation that the placements belong to
+	Evals  []*model.Evaluation `codec:",allownil"`
+	Edits  []Edit              `codec:",allownil"`
+	Groups []GroupPlan         `codec:",allownil"`
 
 	Deployment *model.Deployment `codec:",omitempty"` // a new one, with its ID and Groups
 	Overdue    bool              `codec:",omitempty"` // the deployment has missed its progress deadline
@@ -39,8 +45,8 @@ type Eviction struct {
 // GroupPlan is a plan's new allocations of one group.
 type GroupPlan struct {
 	Name   string
-	Queued int // how many more the group lacks
-	Place  []Placement
+	Queued int         // how many more the group lacks
+	Place  []Placement `codec:",allownil"`
 	// Like is an allocation whose earlier version the new ones take, since the current one is on trial.
 	Like *model.ID `codec:",omitempty"`
 }
@@ -63,10 +69,10 @@ type Placement struct {
 	ID       model.ID
 	Node     model.ID
 	Index    int
-	Ports    []uint16
+	Ports    []uint16 `codec:",allownil"`
 	Health   model.Health
-	Attempts []model.Attempt
-	Previous *model.ID // the allocation it replaces
+	Attempts []model.Attempt `codec:",allownil"`
+	Previous *model.ID       // the allocation it replaces
 	Canary   bool
 	Hardware *model.Hardware
 }

@@ -21,15 +21,6 @@ type VersionTag struct {
 	Time        model.Time
 }
 
-// Submission is the file that a version of a job came from.
-type Submission struct {
-	Version       uint64
-	Source        string
-	Format        string
-	VariableFlags map[string]string
-	Variables     string
-}
-
 // Versions returns every kept version, newest first.
 func (r *JobRecord) Versions() []*model.Job { return append([]*model.Job{r.Job}, r.History...) }
 

@@ -7,6 +7,11 @@ import (
 	"drover/internal/pack"
 )
 
+//go:generate go tool msgp -io=false -tests=false
+//msgp:pointer
+//msgp:unmarshal ignore Spec
+//msgp:ignore PackedSpec
+
 // A job that takes whole nodes goes to thousands of them at once, so the leader and a simulator
 // each work on its Spec once. They remember only so many, and only small ones.
 const (
@@ -29,5 +34,5 @@ func PackSpec(namespace string, job *model.Job, group *model.Group) PackedSpec {
 	g.Constraints, g.Affinities, g.Spreads, g.Distinct, g.Scaling = nil, nil, nil, nil, nil
 	g.Reschedule, g.Update, g.Migrate = model.Reschedule{}, model.Rollout{}, model.Rollout{}
 	j.Groups, j.Source = []*model.Group{&g}, nil
-	return pack.Append(nil, &Spec{namespace, &j})
+	return pack.AppendGenerated(nil, &Spec{namespace, &j})
 }
