@@ -62,13 +62,12 @@ func (p *pass) beingEvicted(f *fleet) bool {
 }
 
 // placeGang places all that the job lacks or, if anything finds no room, none of it.
-func (p *pass) placeGang(f *fleet) {
+func (p *pass) placeGang(f *fleet, before checkpoint) {
 	if p.beingEvicted(f) { // what it placed now would be left to run alone
 		p.more = true
 		return
 	}
 	p.room, p.effort = math.MaxInt, math.MaxInt
-	promised, more := len(p.promises), p.more
 	p.gang = make([]gangPart, 0, len(p.groups))
 	for _, g := range p.groups {
 		if len(g.requests) > 0 {
@@ -81,17 +80,10 @@ func (p *pass) placeGang(f *fleet) {
 	if !slices.ContainsFunc(p.groups, func(g *groupPass) bool { return g.wants != nil }) {
 		return
 	}
-	p.undo(f, promised)
-	p.countGang()
-	p.more, p.evictions = more, nil
-	for _, g := range p.groups {
-		if len(g.placed) == 0 {
-			continue
+	p.takeBack(f, before, func(g *groupPass) *model.Shortfall {
+		if g.wants != nil {
+			return g.shortfall
 		}
-		if g.wants == nil {
-			g.shortfall = g.barredBy(f, "its gang does not fit as a whole")
-		}
-		g.withdraw(f)
-		g.shortfall.Missing = g.queued
-	}
+		return g.barredBy(f, "its gang does not fit as a whole")
+	})
 }

@@ -29,40 +29,16 @@ func (p *pass) bulk() (own, victims int) {
 
 // withdrawOversize takes back placements that the log would refuse, or they would hold their room for ever.
 // The job waits for room only if it would be small enough with fewer victims, since each try is long.
-func (p *pass) withdrawOversize(f *fleet, promised int) bool {
+func (p *pass) withdrawOversize(f *fleet, before checkpoint) {
 	own, victims := p.bulk()
 	if own+victims <= maxPlan {
-		return false
+		return
 	}
-	p.undo(f, promised)
-	p.evictions, p.requeues = nil, nil
-	p.countGang()
 	why := fmt.Sprintf("its plan takes %.1f MiB with its evictions, and the limit is %d MiB", float64(own+victims)/(1<<20), maxPlan>>20)
-	for _, g := range p.groups {
-		if len(g.placed) == 0 {
-			continue
-		}
-		g.withdraw(f)
-		g.shortfall = g.barredBy(f, why)
-		g.shortfall.Missing = g.queued
-	}
+	p.takeBack(f, before, func(g *groupPass) *model.Shortfall { return g.barredBy(f, why) })
 	if own > maxPlan {
 		for _, g := range p.groups {
 			g.wants = nil
 		}
 	}
-	return true
-}
-
-// withdraw has the group wait for what it has placed.
-func (g *groupPass) withdraw(f *fleet) {
-	if g.wants == nil {
-		g.wants = &need{claimant: g.claimant(f)}
-	}
-	for i := range g.requests {
-		r := &g.requests[i]
-		g.wants.swaps, r.granted = g.wants.swaps || r.granted && r.swaps(), false
-	}
-	g.queued, g.placed = g.queued+len(g.placed), nil
-	g.wants.missing = g.queued
 }

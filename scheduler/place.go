@@ -18,15 +18,14 @@ func (p *pass) place(f *fleet) (needs []need) {
 	}
 	p.hasTurn = f.waiting.hasTurn(p.job.JobKey)
 	heldBack := p.chargeUpdates(f)
-	promised, more, wakeAt := len(p.promises), p.more, p.wakeAt
+	before := checkpoint{len(p.promises), p.more, p.wakeAt}
 	if p.job.Gang {
-		p.placeGang(f)
+		p.placeGang(f, before)
 	} else {
 		p.placeGroups(f)
 	}
-	if p.requeueVictims(f.snap); p.withdrawOversize(f, promised) {
-		p.more, p.wakeAt = more, wakeAt
-	}
+	p.requeueVictims(f.snap)
+	p.withdrawOversize(f, before)
 	for _, g := range p.groups {
 		for _, r := range g.requests {
 			if r.granted && r.ends != model.NotStopped {
