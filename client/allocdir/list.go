@@ -19,7 +19,7 @@ import (
 
 // namesPerPass bounds the memory of a listing. A task may put millions of files in
 // a folder, which is then read once for each so many of them.
-const namesPerPass, namesPerRead = 1 << 16, 1024
+const namesPerPass = 1 << 16
 
 // List visits what a folder holds, by name, and no more than most entries unless that is 0. Links are not followed.
 func (d Dir) List(path string, most int, visit func(fs.FileInfo) error) error {
@@ -61,19 +61,25 @@ func (d Dir) list(path, prefix string, most, perPass int, visit func(fs.FileInfo
 
 // firstNames returns, in order, the first n of a folder's names that are wanted.
 func firstNames(dir *os.File, n int, wanted func(string) bool) (first []string, err error) {
-	for _, err = dir.Seek(0, io.SeekStart); err == nil; {
-		var read []string
-		read, err = dir.Readdirnames(namesPerRead)
-		first = append(first, slices.DeleteFunc(read, func(name string) bool { return !wanted(name) })...)
-		if len(first) >= 2*n || err != nil {
-			slices.Sort(first)
-			first = slices.Delete(first, min(n, len(first)), len(first))
-		}
-	}
-	if !errors.Is(err, io.EOF) {
+	if _, err := dir.Seek(0, io.SeekStart); err != nil {
 		return nil, err
 	}
-	return first, nil
+	trim := func() []string {
+		slices.Sort(first)
+		return slices.Delete(first, min(n, len(first)), len(first))
+	}
+	for name, err := range taskfile.Entries(dir.Readdirnames) {
+		if err != nil {
+			return nil, err
+		}
+		if !wanted(name) {
+			continue
+		}
+		if first = append(first, name); len(first) >= 2*n {
+			first = trim()
+		}
+	}
+	return trim(), nil
 }
 
 // walk visits an entry and then all below it, in no order. Unlike fs.WalkDir, it holds no whole folder.
@@ -86,19 +92,15 @@ func walk(root *os.Root, name string, kind fs.FileMode, visit func(name string, 
 		return err
 	}
 	defer dir.Close()
-	for {
-		entries, err := dir.ReadDir(namesPerRead)
-		for _, entry := range entries {
-			if err := walk(root, filepath.Join(name, entry.Name()), entry.Type(), visit); err != nil {
-				return err
-			}
+	for entry, err := range taskfile.Entries(dir.ReadDir) {
+		if err == nil {
+			err = walk(root, filepath.Join(name, entry.Name()), entry.Type(), visit)
 		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // LogFile is one of the files that a task's stdout or stderr rotates through.

@@ -6,7 +6,6 @@ package logrotate
 import (
 	"bytes"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -60,18 +59,14 @@ func (w *Writer) resume() error {
 		return err
 	}
 	defer dir.Close()
-	for err == nil {
-		var names []string
-		names, err = dir.Readdirnames(1024) // a task may have put millions there
-		for _, name := range names {
-			suffix, ours := strings.CutPrefix(name, w.prefix)
-			if n, err := strconv.Atoi(suffix); ours && err == nil && n >= 0 {
-				w.kept = append(w.kept, n)
-			}
+	for name, err := range taskfile.Entries(dir.Readdirnames) {
+		if err != nil {
+			return err
 		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return err
+		suffix, ours := strings.CutPrefix(name, w.prefix)
+		if n, err := strconv.Atoi(suffix); ours && err == nil && n >= 0 {
+			w.kept = append(w.kept, n)
+		}
 	}
 	slices.Sort(w.kept)
 	if n := len(w.kept) - 1; n >= 0 {
