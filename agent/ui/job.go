@@ -121,8 +121,7 @@ func scaleJob(v *visit) (done, error) {
 
 type versionsPage struct {
 	jobHead
-	Versions []version
-	Older    string // the address of the next page
+	Versions paged[version]
 }
 
 // versionsPerPage is low because each may hold a large job, and a difference several times its size.
@@ -139,17 +138,19 @@ func loadVersions(v *visit) (p versionsPage, err error) {
 	if p.jobHead, err = v.jobHead("Versions"); err != nil {
 		return p, err
 	}
-	all, err := v.history(p.jobRef, v.param("from"), versionsPerPage+1)
-	for i, job := range all.Versions {
-		if i == versionsPerPage {
-			p.Older = adding(p.URL("/versions"), "from", *job.Version)
-			break
+	p.Versions, err = turnTo(v, func(from string) (page []version, next string, err error) {
+		all, err := v.history(p.jobRef, from, versionsPerPage+1)
+		for i, job := range all.Versions {
+			if i == versionsPerPage {
+				return page, fmt.Sprint(*job.Version), err
+			}
+			page = append(page, version{Job: job, Current: *job.Version >= *p.Job.Version, Proven: orZero(job.Stable)})
+			if i < len(all.Diffs) {
+				page[i].Diff = all.Diffs[i]
+			}
 		}
-		p.Versions = append(p.Versions, version{Job: job, Current: *job.Version >= *p.Job.Version, Proven: orZero(job.Stable)})
-		if i < len(all.Diffs) {
-			p.Versions[i].Diff = all.Diffs[i]
-		}
-	}
+		return page, "", err
+	})
 	return p, err
 }
 

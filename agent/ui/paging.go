@@ -22,13 +22,20 @@ type paged[T any] struct {
 }
 
 // list gets the page of an API list that the visit's ?from asks for.
-func list[T any](v *visit, address string) (p paged[T], err error) {
-	trail, from := v.r.URL.Query()["from"], ""
+func list[T any](v *visit, address string) (paged[T], error) {
+	return turnTo(v, func(from string) (items []T, next string, err error) {
+		header, err := v.call(http.MethodGet, adding(adding(address, "per_page", pageSize), "next_token", from), nil, &items)
+		return items, header.Get("X-Nomad-NextToken"), err
+	})
+}
+
+// turnTo has get fetch the page that the visit's ?from asks for, and say where the next begins.
+func turnTo[T any](v *visit, get func(from string) (items []T, next string, err error)) (p paged[T], err error) {
+	trail, from, next := v.r.URL.Query()["from"], "", ""
 	if len(trail) > 0 {
 		from, p.Previous = trail[len(trail)-1], v.with("from", trail[:len(trail)-1]...)
 	}
-	header, err := v.call(http.MethodGet, adding(adding(address, "per_page", pageSize), "next_token", from), nil, &p.Items)
-	if next := header.Get("X-Nomad-NextToken"); next != "" {
+	if p.Items, next, err = get(from); next != "" {
 		p.Next = v.with("from", slices.Concat(trail[max(0, len(trail)-maxTrail):], []string{next})...)
 	}
 	return p, err
