@@ -14,7 +14,9 @@ import (
 func TestGeneratedEncodersLoseNothing(t *testing.T) {
 	tuples := cmp.AllowUnexported(Placement{}, Edit{}, model.Hardware{})
 	// No tag reaches the lists inside a map, so a missing one is read as empty. To a check they are the same.
-	header := func(h *map[string][]string, c randfill.Continue) { *h = map[string][]string{c.String(0): {c.String(0)}} }
+	header := func(h *map[string][]string, c randfill.Continue) {
+		*h = map[string][]string{c.String(0): {c.String(0)}}
+	}
 	for seed := range int64(1000) {
 		// Lists and maps are missing, empty or filled. Every other round has no value that could be left out.
 		fill := randfill.NewWithSeed(seed).NilChance(0.3).NumElements(0, 2).Funcs(header)
