@@ -36,6 +36,14 @@ func newLoopback() string {
 	return fmt.Sprintf("127.%d.%d.%d", 1+os.Getpid()%250, n/250, 1+n%250)
 }
 
+var portRanges atomic.Int32
+
+// ownPorts gives a client a part of the usual dynamic ports, since the tasks of all clients listen on one address.
+func ownPorts() string {
+	first := 20000 + portRanges.Add(1)%120*100
+	return fmt.Sprintf("\nclient { min_dynamic_port = %d, max_dynamic_port = %d }\n", first, first+99)
+}
+
 // agent is a drover agent, with its folder and address, across restarts.
 type agent struct {
 	t     testing.TB
@@ -93,6 +101,9 @@ func startSolo(t testing.TB, config string) *agent {
 }
 
 func (a *agent) configure(config string) {
+	if strings.Contains(config, withClient) {
+		config += ownPorts()
+	}
 	a.flags = []string{"-data-dir", a.dataDir(), "-config", writeFile(a.t, a.dir, "agent.hcl", config)}
 }
 
