@@ -47,8 +47,9 @@ func (c *call) viaLeader(here func() error, there func(ctx context.Context, lead
 
 // retrying repeats an attempt to reach the leader for as long as nothing can have been written.
 func (c *call) retrying(attempt func(giveUp time.Time) error) error {
-	began := time.Now()
-	for giveUp := began.Add(leaderPatience); ; began = time.Now() {
+	giveUp := time.Now().Add(leaderPatience)
+	for {
+		began := time.Now()
 		err := attempt(giveUp)
 		if !c.mayRetry(err) {
 			return err

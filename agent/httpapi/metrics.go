@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,17 +23,6 @@ import (
 type meters struct {
 	requests *prometheus.CounterVec
 	seconds  *prometheus.HistogramVec
-	series   sync.Map // outcome to series, which is quicker than finding them by their labels
-}
-
-type outcome struct {
-	route  *route // nil if there is none
-	status int
-}
-
-type series struct {
-	requests prometheus.Counter
-	seconds  prometheus.Observer
 }
 
 func newMeters(registerer prometheus.Registerer) *meters {
@@ -51,22 +39,12 @@ func newMeters(registerer prometheus.Registerer) *meters {
 }
 
 func (m *meters) record(c *call) {
-	s := m.seriesOf(outcome{c.route, cmp.Or(c.w.status, http.StatusOK)})
-	s.requests.Inc()
-	s.seconds.Observe(time.Since(c.began).Seconds())
-}
-
-func (m *meters) seriesOf(o outcome) *series {
-	if known, found := m.series.Load(o); found {
-		return known.(*series)
-	}
 	pattern := "unknown"
-	if o.route != nil {
-		pattern = o.route.pattern
+	if c.route != nil {
+		pattern = c.route.pattern
 	}
-	s := &series{m.requests.WithLabelValues(pattern, strconv.Itoa(o.status)), m.seconds.WithLabelValues(pattern)}
-	m.series.Store(o, s)
-	return s
+	m.requests.WithLabelValues(pattern, strconv.Itoa(cmp.Or(c.w.status, http.StatusOK))).Inc()
+	m.seconds.WithLabelValues(pattern).Observe(time.Since(c.began).Seconds())
 }
 
 // allocLabel marks a metric that carries a tenant's names. It is judged by that

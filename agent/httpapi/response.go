@@ -25,9 +25,6 @@ var (
 	noStaleness = []string{"0"}
 )
 
-// selfMeasured is a size of body up to which net/http adds its length.
-const selfMeasured = 1 << 10
-
 // nothing is the answer of an endpoint that sends no body.
 type nothing struct{}
 
@@ -79,9 +76,8 @@ func (c *call) replyWith(status int, value any) error {
 		return err
 	}
 	body = append(body, '\n')
-	if c.w.Header()["Content-Type"] = jsonType; len(body) > selfMeasured {
-		c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	}
+	c.w.Header()["Content-Type"] = jsonType
+	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	c.w.WriteHeader(status)
 	_, err = bodies.Impatient(c.w).Write(body)
 	return err
