@@ -47,10 +47,8 @@ func (s Scheduling) Over(below Scheduling) Scheduling {
 	return s
 }
 
-// DefaultScheduling returns what holds where nothing is set.
-func DefaultScheduling() Scheduling {
-	return Scheduling{Binpack, new(false), map[model.JobType]bool{model.System: true}}
-}
+// DefaultScheduling is what holds where nothing is set.
+var DefaultScheduling = Scheduling{Binpack, new(false), map[model.JobType]bool{model.System: true}}
 
 // Validate checks what a user wrote.
 func (s Scheduling) Validate() error {

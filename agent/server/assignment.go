@@ -26,13 +26,20 @@ type specKey struct {
 	namespace string // a move changes it, and not the job
 }
 
+// A job that takes whole nodes goes to thousands of them at once, so its spec is packed once.
+// Only so many are remembered, and only small ones.
+const (
+	keptSpecs   = 256
+	maxKeptSpec = 16 << 10
+)
+
 // packedSpecs remembers the specs that were last sent.
 type packedSpecs struct {
 	*lru.Cache[specKey, wire.PackedSpec]
 }
 
 func newPackedSpecs() packedSpecs {
-	cache, _ := lru.New[specKey, wire.PackedSpec](wire.KeptSpecs) // it fails only for a size below 1
+	cache, _ := lru.New[specKey, wire.PackedSpec](keptSpecs) // it fails only for a size below 1
 	return packedSpecs{cache}
 }
 
@@ -41,7 +48,7 @@ func (known packedSpecs) get(key specKey) wire.PackedSpec {
 		return spec
 	}
 	spec := wire.PackSpec(key.namespace, key.job, key.group)
-	if len(spec) <= wire.MaxKeptSpec {
+	if len(spec) <= maxKeptSpec {
 		known.Add(key, spec)
 	}
 	return spec

@@ -10,7 +10,7 @@ import (
 )
 
 // gatherFor is the longest that a node's news waits for more.
-const gatherFor = 5 * time.Millisecond
+const gatherFor = 20 * time.Millisecond
 
 // notice says that a session has changes of a namespace's to send.
 type notice struct {

@@ -54,7 +54,7 @@ func (n *node) Assigned(assignment *wire.Assignment) {
 		after := before
 		if after == nil {
 			if started[assigned.Spec] == nil {
-				tasks, err := n.simulator.outlines.of(assignment.Specs[assigned.Spec])
+				tasks, err := tasksOf(assignment.Specs[assigned.Spec])
 				if err != nil {
 					n.simulator.log.Error("cannot read a job that the servers sent", "error", err)
 					continue

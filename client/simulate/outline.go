@@ -1,44 +1,24 @@
 package simulate
 
-import (
-	lru "github.com/hashicorp/golang-lru/v2"
+import "drover/internal/wire"
 
-	"drover/internal/pack"
-	"drover/internal/wire"
-)
+//go:generate go tool msgp -io=false -tests=false -unexported
+//msgp:marshal ignore regex:.*
 
-// taskOutline is the part of a model.Task that a simulated node acts on.
+// outline is the part of a wire.Spec that a simulated node acts on.
+type outline struct {
+	Job struct {
+		Groups [1]struct{ Tasks []taskOutline }
+	}
+}
+
 type taskOutline struct {
 	Name string
 	Meta map[string]string
 }
 
-// outlines remembers the tasks of the specs that the nodes were last sent.
-type outlines struct {
-	*lru.Cache[string, []taskOutline]
-}
-
-func newOutlines() outlines {
-	cache, _ := lru.New[string, []taskOutline](wire.KeptSpecs) // it fails only for a size below 1
-	return outlines{cache}
-}
-
-func (known outlines) of(packed wire.PackedSpec) ([]taskOutline, error) {
-	key := string(packed)
-	if tasks, found := known.Get(key); found {
-		return tasks, nil
-	}
-	var spec struct {
-		Job struct {
-			Groups [1]struct{ Tasks []taskOutline }
-		}
-	}
-	if err := pack.Unmarshal(packed, &spec); err != nil {
-		return nil, err
-	}
-	tasks := spec.Job.Groups[0].Tasks
-	if len(packed) <= wire.MaxKeptSpec {
-		known.Add(key, tasks)
-	}
-	return tasks, nil
+func tasksOf(spec wire.PackedSpec) ([]taskOutline, error) {
+	var o outline
+	_, err := o.UnmarshalMsg(spec)
+	return o.Job.Groups[0].Tasks, err
 }

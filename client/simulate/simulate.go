@@ -68,7 +68,7 @@ func Run(ctx context.Context, config Config) error {
 	if config.GPUs < 0 || config.GPUs > MaxGPUs {
 		return fmt.Errorf("a node can have from 0 to %d GPUs, not %d", MaxGPUs, config.GPUs)
 	}
-	sim := &simulator{config: config, ctx: ctx, log: cmp.Or(config.Logger, slog.Default()), outlines: newOutlines()}
+	sim := &simulator{config: config, ctx: ctx, log: cmp.Or(config.Logger, slog.Default())}
 	sim.unwelcomed.Store(int64(config.Nodes))
 	servers, err := link.New(link.Config{
 		Servers:     config.Servers,
@@ -95,8 +95,6 @@ type simulator struct {
 	config Config
 	log    *slog.Logger
 	ctx    context.Context
-
-	outlines outlines
 
 	unwelcomed atomic.Int64 // nodes that have never been
 	connected  atomic.Int64

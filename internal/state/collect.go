@@ -66,7 +66,7 @@ func (s *Snapshot) Garbage(now model.Time, keep Retention) iter.Seq[*Collect] {
 				added(1)
 			}
 		}
-		for e := range s.evals.all() {
+		for e := range s.evals.byJob.all() {
 			if !e.Status.Open() && past(e.ModifyTime, keep.forEval(e.Type)) {
 				c.Evals = append(c.Evals, e.ID)
 				added(1)

@@ -94,13 +94,7 @@ func (db *db) putAlloc(was, now *model.Allocation) {
 }
 
 func (db *db) indexAlloc(row, was, now *model.Allocation) {
-	key := keyIn(row.Job, row.ID)
-	if now == nil {
-		db.allocKeys.remove(key)
-	} else if was == nil {
-		db.allocKeys.add(key)
-	}
-	db.jobAllocs.set(key, now)
+	db.allocs.set(keyIn(row.Job, row.ID), was, now)
 	db.nodeAllocs.set(residentKey{row.Node, row.ID}, now)
 	db.indexServices(was, now)
 	db.book(was, now)
@@ -143,12 +137,11 @@ func (db *db) putEval(was, now *model.Evaluation) {
 	if record := db.editJob(row.Job, row.JobIndex); record != nil {
 		record.OpenEvals += model.OneIf(now != nil && now.Status.Open()) - model.OneIf(was != nil && was.Status.Open())
 	}
-	db.indexEval(row, now)
+	db.indexEval(row, was, now)
 }
 
-func (db *db) indexEval(row, now *model.Evaluation) {
-	db.evals.set(row.ID, now)
-	db.jobEvals.set(evalKey(row), now)
+func (db *db) indexEval(row, was, now *model.Evaluation) {
+	db.evals.set(evalKey(row), was, now)
 	db.evalAges.set(ageKey{row.CreateIndex, row.ID}, now)
 }
 

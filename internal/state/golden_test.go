@@ -97,7 +97,7 @@ func dump(t testing.TB, s *Snapshot) string {
 	for record := range s.jobs.all() {
 		line(record)
 	}
-	for e := range s.evals.all() {
+	for e := range s.Evals(model.ID{}) {
 		line(e)
 	}
 	for a := range s.Allocs(model.ID{}) {

@@ -9,12 +9,12 @@ import (
 	"drover/internal/model"
 )
 
-// locator finds an allocation's key in jobAllocs by its ID.
+// locator finds a row's key in members by its ID.
 //
 // IDs are random, so in a copy-on-write tree each new one copies a path of its own, which at a
 // million allocations was a third of the cost of applying. So snapshots share the writer's
 // tree for as long as it only grows: a key that is newer than a snapshot finds nothing in its
-// jobAllocs. The first removal after a freeze leaves that tree to them, and goes on in a copy.
+// rows. The first removal after a freeze leaves that tree to them, and goes on in a copy.
 type locator struct {
 	*sharedKeys
 	frozen bool // a snapshot has these keys

@@ -219,7 +219,7 @@ func (db *db) deleteWorkOf(id model.NamespaceID) {
 	for _, a := range slices.Collect(db.NamespaceAllocs(id, 0, model.ID{})) {
 		db.putAlloc(a, nil)
 	}
-	for _, e := range slices.Collect(db.jobEvals.from(memberKey{namespace: id}, func(k memberKey) bool { return k.namespace == id })) {
+	for _, e := range slices.Collect(db.evals.byJob.from(memberKey{namespace: id}, func(k memberKey) bool { return k.namespace == id })) {
 		db.putEval(e, nil)
 	}
 }

@@ -93,7 +93,7 @@ func (s *Snapshot) Save(out io.Writer) error {
 		}
 		writeRow(w, byte(Jobs), &row)
 	}
-	writeTable(w, Evals, s.evals.all())
+	writeTable(w, Evals, s.evals.byJob.all())
 	s.deployments.save(w)
 	s.secrets.save(w)
 	s.usageLedger.save(w)

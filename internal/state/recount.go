@@ -35,10 +35,10 @@ func (s *Store) Audit() error {
 	if !books.Equal(db.books) {
 		return fmt.Errorf("the namespaces' use differs from a recount")
 	}
-	if n := db.allocKeys.tree.Len(); db.jobAllocs.tree.Len() != n || db.nodeAllocs.tree.Len() != n {
+	if n := db.allocs.keys.tree.Len(); db.allocs.byJob.tree.Len() != n || db.nodeAllocs.tree.Len() != n {
 		return fmt.Errorf("the indexes of allocations differ in size")
 	}
-	if n := db.evals.tree.Len(); db.jobEvals.tree.Len() != n || db.evalAges.tree.Len() != n {
+	if n := db.evals.keys.tree.Len(); db.evals.byJob.tree.Len() != n || db.evalAges.tree.Len() != n {
 		return fmt.Errorf("the indexes of evaluations differ in size")
 	}
 	if !maps.EqualFunc(db.usage, recount, (*model.Usage).Equal) {

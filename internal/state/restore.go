@@ -43,7 +43,7 @@ func Inspect(in io.Reader) (format int, objects map[string]int, err error) {
 func (s *Snapshot) Counts() map[string]int {
 	return map[string]int{
 		"namespaces": s.namespaces.tree.Len(), "node_pools": s.pools.tree.Len(), "nodes": s.nodes.tree.Len(),
-		"jobs": s.jobs.tree.Len(), "allocations": s.jobAllocs.tree.Len(), "evaluations": s.evals.tree.Len(),
+		"jobs": s.jobs.tree.Len(), "allocations": s.allocs.byJob.tree.Len(), "evaluations": s.evals.byJob.tree.Len(),
 		"join_tokens": s.joinTokens.tree.Len(), "node_credentials": s.credentials.tree.Len(), "acl_tokens": s.tokens.tree.Len(),
 		"acl_policies": s.policies.byID.tree.Len(), "acl_roles": s.roles.byID.tree.Len(), "auth_methods": s.methods.byID.tree.Len(),
 		"binding_rules": s.bindingRules.tree.Len(), "audit_records": s.audit.tree.Len(), "deployments": s.deploymentIDs.tree.Len(),
@@ -124,7 +124,7 @@ func (l *loader) row(mark byte) error {
 	case Nodes:
 		return readRow(l, func(n *model.Node) { l.indexNode(n.ID, nil, n) })
 	case Evals:
-		return readRow(l, func(e *model.Evaluation) { l.indexEval(e, e) })
+		return readRow(l, func(e *model.Evaluation) { l.indexEval(e, nil, e) })
 	case Deployments:
 		return l.deployment()
 	case Variables:

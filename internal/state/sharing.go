@@ -25,7 +25,7 @@ func (s *Snapshot) SchedulerConfig() SchedulerConfig {
 	if s.Cluster.Scheduler != nil {
 		config = *s.Cluster.Scheduler
 	}
-	config.Scheduling = config.Scheduling.Over(nodepool.DefaultScheduling())
+	config.Scheduling = config.Scheduling.Over(nodepool.DefaultScheduling)
 	return config
 }
 

@@ -84,11 +84,9 @@ type Snapshot struct {
 	nodes       index[model.ID, model.Node]
 	jobs        index[model.JobKey, JobRecord]
 	dispatched  index[childKey, JobRecord] // the children that have an idempotency token
-	allocKeys   locator
-	jobAllocs   index[memberKey, model.Allocation]
+	allocs      members[model.Allocation]
 	nodeAllocs  index[residentKey, model.Allocation]
-	evals       index[model.ID, model.Evaluation]
-	jobEvals    index[memberKey, model.Evaluation]
+	evals       members[model.Evaluation]
 	evalAges    index[ageKey, model.Evaluation]
 	joinTokens  index[model.ID, nodepool.JoinToken]
 	credentials index[model.ID, nodepool.Credential]
@@ -108,11 +106,9 @@ func emptySnapshot() Snapshot {
 		nodes:       newIndex(byID[model.Node]),
 		jobs:        newIndex(byJobKey),
 		dispatched:  newIndex(byChild[JobRecord]),
-		allocKeys:   newLocator(),
-		jobAllocs:   newIndex(byMember[model.Allocation]),
+		allocs:      newMembers[model.Allocation](),
 		nodeAllocs:  newIndex(byResident),
-		evals:       newIndex(byID[model.Evaluation]),
-		jobEvals:    newIndex(byMember[model.Evaluation]),
+		evals:       newMembers[model.Evaluation](),
 		evalAges:    newIndex(byAge),
 		joinTokens:  newIndex(byID[nodepool.JoinToken]),
 		credentials: newIndex(byID[nodepool.Credential]),
@@ -126,8 +122,8 @@ func (s *Snapshot) freeze() *Snapshot {
 	c.usageLedger, c.operations = s.usageLedger.freeze(), s.operations.freeze()
 	c.pools, c.poolNames = s.pools.freeze(), s.poolNames.freeze()
 	c.nodes, c.jobs, c.dispatched = s.nodes.freeze(), s.jobs.freeze(), s.dispatched.freeze()
-	c.allocKeys, c.jobAllocs, c.nodeAllocs = s.allocKeys.freeze(), s.jobAllocs.freeze(), s.nodeAllocs.freeze()
-	c.evals, c.jobEvals, c.evalAges = s.evals.freeze(), s.jobEvals.freeze(), s.evalAges.freeze()
+	c.allocs, c.nodeAllocs = s.allocs.freeze(), s.nodeAllocs.freeze()
+	c.evals, c.evalAges = s.evals.freeze(), s.evalAges.freeze()
 	c.joinTokens, c.credentials = s.joinTokens.freeze(), s.credentials.freeze()
 	return &c
 }
@@ -178,12 +174,7 @@ func (s *Snapshot) RecordOf(version *model.Job) *JobRecord {
 }
 
 // Alloc finds an allocation.
-func (s *Snapshot) Alloc(id model.ID) *model.Allocation {
-	if key, found := s.allocKeys.find(id); found {
-		return s.jobAllocs.get(key)
-	}
-	return nil
-}
+func (s *Snapshot) Alloc(id model.ID) *model.Allocation { return s.allocs.get(id) }
 
 // AllocOn finds an allocation among one node's, which are all that the node speaks for.
 func (s *Snapshot) AllocOn(node, id model.ID) *model.Allocation {
@@ -191,32 +182,18 @@ func (s *Snapshot) AllocOn(node, id model.ID) *model.Allocation {
 }
 
 // Allocs lists allocations by ID.
-func (s *Snapshot) Allocs(from model.ID) iter.Seq[*model.Allocation] {
-	return func(yield func(*model.Allocation) bool) {
-		for key := range s.allocKeys.from(from) {
-			if a := s.jobAllocs.get(key); a != nil && !yield(a) {
-				return
-			}
-		}
-	}
-}
+func (s *Snapshot) Allocs(from model.ID) iter.Seq[*model.Allocation] { return s.allocs.from(from) }
 
 // AllAllocs lists allocations job by job, which is quicker than by ID.
-func (s *Snapshot) AllAllocs() iter.Seq[*model.Allocation] { return s.jobAllocs.all() }
+func (s *Snapshot) AllAllocs() iter.Seq[*model.Allocation] { return s.allocs.byJob.all() }
 
 // NamespaceAllocs lists a namespace's allocations, by their job's CreateIndex and then by ID.
 func (s *Snapshot) NamespaceAllocs(ns model.NamespaceID, fromJob uint64, from model.ID) iter.Seq[*model.Allocation] {
-	return s.jobAllocs.from(memberKey{ns, fromJob, from}, func(k memberKey) bool { return k.namespace == ns })
+	return s.allocs.byJob.from(memberKey{ns, fromJob, from}, func(k memberKey) bool { return k.namespace == ns })
 }
 
 // JobAllocs lists the allocations of all versions of a job, by ID.
-func (s *Snapshot) JobAllocs(job *model.Job) iter.Seq[*model.Allocation] {
-	return s.jobAllocs.from(membersOf(job))
-}
-
-func membersOf(job *model.Job) (memberKey, func(memberKey) bool) {
-	return memberKey{namespace: job.Namespace, job: job.CreateIndex}, func(k memberKey) bool { return k.job == job.CreateIndex }
-}
+func (s *Snapshot) JobAllocs(job *model.Job) iter.Seq[*model.Allocation] { return s.allocs.of(job) }
 
 // NodeAllocs lists a node's allocations by ID.
 func (s *Snapshot) NodeAllocs(node model.ID) iter.Seq[*model.Allocation] {
@@ -227,7 +204,7 @@ func (s *Snapshot) NodeAllocs(node model.ID) iter.Seq[*model.Allocation] {
 func (s *Snapshot) Eval(id model.ID) *model.Evaluation { return s.evals.get(id) }
 
 // Evals lists evaluations by ID.
-func (s *Snapshot) Evals(from model.ID) iter.Seq[*model.Evaluation] { return s.evals.from(from, nil) }
+func (s *Snapshot) Evals(from model.ID) iter.Seq[*model.Evaluation] { return s.evals.from(from) }
 
 // EvalsByAge lists evaluations by CreateIndex and then ID, forwards or backwards.
 func (s *Snapshot) EvalsByAge(fromIndex uint64, from model.ID, reverse bool) iter.Seq[*model.Evaluation] {
@@ -238,9 +215,7 @@ func (s *Snapshot) EvalsByAge(fromIndex uint64, from model.ID, reverse bool) ite
 }
 
 // JobEvals lists the evaluations of a job, by ID.
-func (s *Snapshot) JobEvals(job *model.Job) iter.Seq[*model.Evaluation] {
-	return s.jobEvals.from(membersOf(job))
-}
+func (s *Snapshot) JobEvals(job *model.Job) iter.Seq[*model.Evaluation] { return s.evals.of(job) }
 
 // JoinToken finds a join token.
 func (s *Snapshot) JoinToken(id model.ID) *nodepool.JoinToken { return s.joinTokens.get(id) }

@@ -12,13 +12,6 @@ import (
 //msgp:unmarshal ignore Spec
 //msgp:ignore PackedSpec
 
-// A job that takes whole nodes goes to thousands of them at once, so the leader and a simulator
-// each work on its Spec once. They remember only so many, and only small ones.
-const (
-	KeptSpecs   = 256
-	MaxKeptSpec = 16 << 10
-)
-
 // Spec is a job version that allocations of the same Assignment refer to.
 type Spec struct {
 	Namespace string
