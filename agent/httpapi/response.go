@@ -75,11 +75,9 @@ func (c *call) replyWith(status int, value any) error {
 	if err := c.willSend(len(body)); err != nil {
 		return err
 	}
-	body = append(body, '\n')
 	c.w.Header()["Content-Type"] = jsonType
-	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	c.w.WriteHeader(status)
-	_, err = bodies.Impatient(c.w).Write(body)
+	_, err = bodies.Impatient(c.w).Write(append(body, '\n'))
 	return err
 }
 
