@@ -102,13 +102,9 @@ func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
 		return nil, refusal.Invalid.Errorf("EvalPriority must be between 1 and %d, not %d", namespace.MaxPriority, in.EvalPriority)
 	}
 	command := &state.RegisterJob{Eval: model.NewID(), EvalPriority: in.EvalPriority, Enforce: in.EnforceIndex, EnforceIndex: in.JobModifyIndex}
-	current := c.state.Job(model.JobKey{Namespace: opts.Namespace, ID: deref(in.Job.ID)})
-	if current != nil && (in.PreserveCounts || in.PreserveResources) {
-		if err := c.preserve(in, current.Job); err != nil {
+	if in.PreserveCounts || in.PreserveResources {
+		if err := c.preserve(in, opts.Namespace, command); err != nil {
 			return nil, err
-		}
-		if !command.Enforce { // or a version that lands meanwhile would lose its figures
-			command.Enforce, command.EnforceIndex = true, current.Job.ModifyIndex
 		}
 	}
 	var warnings []string
@@ -124,16 +120,25 @@ func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
 	if err != nil {
 		return nil, err
 	}
-	if record := c.state.Job(command.Job.JobKey); record != nil && out.EvalID == "" {
-		out.JobModifyIndex = min(out.JobModifyIndex, record.Job.ModifyIndex)
+	if out.EvalID == "" {
+		if record := c.state.Job(command.Job.JobKey); record != nil {
+			out.JobModifyIndex = min(out.JobModifyIndex, record.Job.ModifyIndex)
+		}
 	}
 	out.Warnings = joinWarnings(append(warnings, tooLarge...))
 	return out, nil
 }
 
 // preserve copies into a submitted job what it asks to keep of the current version.
-func (c *call) preserve(in *api.JobRegisterRequest, current *model.Job) error {
-	was, err := compile.Source(current, "") // the view might wait for room, and the caller's rights lapse meanwhile
+func (c *call) preserve(in *api.JobRegisterRequest, ns model.NamespaceID, command *state.RegisterJob) error {
+	current := c.state.Job(model.JobKey{Namespace: ns, ID: deref(in.Job.ID)})
+	if current == nil {
+		return nil
+	}
+	if !command.Enforce { // or a version that lands meanwhile would lose its figures
+		command.Enforce, command.EnforceIndex = true, current.Job.ModifyIndex
+	}
+	was, err := compile.Source(current.Job, "") // the view might wait for room, and the caller's rights lapse meanwhile
 	if err != nil {
 		return err
 	}
