@@ -129,7 +129,7 @@ func registerJob(c *call, in *api.JobRegisterRequest) (*written, error) {
 	return out, nil
 }
 
-// preserve copies into a submitted job what it asks to keep of the current version.
+// preserve copies into a submitted job what it asks to keep of the current version, and binds the command to that version.
 func (c *call) preserve(in *api.JobRegisterRequest, ns model.NamespaceID, command *state.RegisterJob) error {
 	current := c.state.Job(model.JobKey{Namespace: ns, ID: deref(in.Job.ID)})
 	if current == nil {

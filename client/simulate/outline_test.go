@@ -23,7 +23,7 @@ func TestOutlinesAreReadFromEitherEncoder(t *testing.T) {
 			t.Errorf("from %s: %v\n%s", encoder, err, diff)
 		}
 		if _, err := tasksOf(spec[:len(spec)-1]); err == nil {
-			t.Errorf("half a spec from %s was read", encoder)
+			t.Errorf("a spec from %s was read though cut short", encoder)
 		}
 	}
 }

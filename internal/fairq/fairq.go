@@ -114,13 +114,20 @@ func (b *branch[T]) pop(path []model.NamespaceID, open func(model.NamespaceID) b
 		return b.items.PopMin()
 	}
 	var from *branch[T]
-	for i := 0; !ok; i++ {
-		if from = b.candidate(path, i); from == nil {
-			return next, false
+	try := func(c *branch[T]) bool {
+		if c != nil && (c.id == 0 || open == nil || open(c.id)) {
+			from = c
+			next, ok = c.pop(path[min(1, len(path)):], open, now)
 		}
-		if from.id == 0 || open == nil || open(from.id) {
-			next, ok = from.pop(path[min(1, len(path)):], open, now)
-		}
+		return !ok
+	}
+	if len(path) > 0 {
+		try(b.children[path[0]])
+	} else if b.turns != nil {
+		b.turns.Scan(try)
+	}
+	if !ok {
+		return next, false
 	}
 	b.turns.Delete(from)
 	if len(path) == 0 { // what is served by itself takes no turn from its siblings
@@ -134,16 +141,6 @@ func (b *branch[T]) pop(path []model.NamespaceID, open func(model.NamespaceID) b
 		b.emptied = from
 	}
 	return next, true
-}
-
-// candidate returns the i-th child to try, or nil: the one that a path leads to or, with none, each in its turn.
-func (b *branch[T]) candidate(path []model.NamespaceID, i int) (c *branch[T]) {
-	if len(path) > 0 && i == 0 {
-		c = b.children[path[0]]
-	} else if len(path) == 0 && b.turns != nil {
-		c, _ = b.turns.GetAt(i)
-	}
-	return c
 }
 
 // Charge adds to the cost of a value that was popped for the namespace of a path, below its first so many levels.
