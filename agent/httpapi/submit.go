@@ -54,10 +54,13 @@ func (c *call) compile(job *api.Job, opts compile.Options) (*model.Job, []string
 	}
 	opts.Oversubscribe = *c.state.SchedulingIn(id).Oversubscribe
 	compiled, warnings, err := compile.Job(job, opts)
-	if err == nil {
-		err = c.checkPriority(compiled)
+	if err != nil {
+		return nil, warnings, err
 	}
-	return compiled, warnings, err
+	if current := c.state.Job(compiled.JobKey); current != nil {
+		compile.Respell(compiled, current.Job)
+	}
+	return compiled, warnings, c.checkPriority(compiled)
 }
 
 func (c *call) poolID(name string) (model.PoolID, bool) {

@@ -50,9 +50,13 @@ func Job(job *api.Job, opts Options) (*model.Job, []string, error) {
 	c := &compiler{opts: opts}
 	at := place{compiler: c}
 	at.screenJob(job)
+	policies := policiesOf(job)
 	job.Canonicalize()
 	out := at.job(job)
 	if c.problems.empty() {
+		if lean(out) {
+			policies.restore(job)
+		}
 		at.seal(job, out)
 	}
 	if !c.problems.empty() {

@@ -18,7 +18,7 @@ type fixed struct {
 	Type      model.JobType
 	Resources model.Resources
 	Ports     []model.Port // in order, since an allocation's ports line up with them
-	Tasks     map[string]fixedTask
+	Tasks     map[string]*fixedTask
 	Network   model.Network
 	Volumes   []model.Volume
 	Gang      bool // its members are told of each other as they start
@@ -30,9 +30,9 @@ type fixedTask struct {
 }
 
 func digest(job *model.Job, g *model.Group, source *api.TaskGroup) (string, error) {
-	key := fixed{job.Name, job.Type, g.Resources, g.Ports, make(map[string]fixedTask, len(g.Tasks)), g.Network, g.Volumes, job.Gang}
+	key := fixed{job.Name, job.Type, g.Resources, g.Ports, make(map[string]*fixedTask, len(g.Tasks)), g.Network, g.Volumes, job.Gang}
 	for i, t := range g.Tasks {
-		task := fixedTask{Task: *t}
+		task := &fixedTask{Task: *t}
 		task.Task.Restart, task.Task.KillSignal, task.Task.KillTimeout = model.Restart{}, "", 0
 		task.Task.Logs.MaxFiles, task.Task.Logs.MaxFileMB = 0, 0
 		task.Task.ShutdownDelay, task.Task.Actions = 0, nil

@@ -42,6 +42,7 @@ func resubmit(t *testing.T, job *model.Job, opts Options) (*model.Job, []string)
 	if err != nil {
 		t.Fatal(err)
 	}
+	Respell(again, job)
 	return again, warnings
 }
 
@@ -49,6 +50,8 @@ func TestRoundTrip(t *testing.T) {
 	for _, e := range []edit{
 		{}, full, rich, {job: `"Stop":true`}, {job: `"Type":"batch"`}, {job: `"Type":"system"`}, {job: `"Type":"sysbatch"`},
 		{group: `"Count":0,"MaxClientDisconnect":5`},
+		{job: `"Update":{"Canary":1},"Migrate":{"MaxParallel":3},"Reschedule":{"Delay":6000000000}`},
+		{job: `"Update":{"Canary":1}`, group: `"Update":{"MaxParallel":2},"RestartPolicy":{"Attempts":1}`, task: `"RestartPolicy":{"Mode":"delay"}`},
 	} {
 		job := mustCompile(t, e)
 		again, warnings := resubmit(t, job, options)

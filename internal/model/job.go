@@ -47,8 +47,8 @@ type Job struct {
 	Parameterized *Parameterized `codec:",omitempty"`
 	Launch        *Launch        `codec:",omitempty"` // set in a child
 
-	// Source is the job as submitted, with defaults, in the API's JSON. Equal
-	// sources are the same version. Nodes are not sent it.
+	// Source is the job as submitted, in the API's JSON, for compile.Source to read.
+	// Equal sources are the same version. Nodes are not sent it.
 	Source []byte `codec:",omitempty"`
 
 	// The state store sets the rest.
