@@ -8,7 +8,6 @@ import (
 
 	"drover/internal/constraint"
 	"drover/internal/model"
-	"drover/internal/pack"
 	"drover/internal/state"
 )
 
@@ -68,69 +67,6 @@ func (r *rules) compile(c model.Constraint, weight int) (check, bool) {
 		r.broken = fmt.Sprintf("%s: %v", c, err)
 	}
 	return check{compiled, c.String(), weight}, err == nil
-}
-
-// needs is what a node must offer a group.
-type needs struct {
-	Drivers      []string
-	Volumes      []model.Volume `codec:",omitempty"`
-	HostNetworks []string       `codec:",omitempty"`
-	NetworkMode  string         `codec:",omitempty"`
-}
-
-func needsOf(group *model.Group) needs {
-	n := needs{Volumes: group.Volumes, NetworkMode: group.Network.Mode}
-	for _, t := range group.Tasks {
-		if !slices.Contains(n.Drivers, t.Driver) {
-			n.Drivers = append(n.Drivers, t.Driver)
-		}
-	}
-	for _, port := range group.Ports {
-		if port.HostNetwork != "" && !slices.Contains(n.HostNetworks, port.HostNetwork) {
-			n.HostNetworks = append(n.HostNetworks, port.HostNetwork)
-		}
-	}
-	return n
-}
-
-// unmet returns one that a node does not offer, or "".
-func (n *needs) unmet(node *model.NodeInfo) string {
-	for _, driver := range n.Drivers {
-		if !node.Drivers[driver].Healthy {
-			return "missing driver " + driver
-		}
-	}
-	for _, volume := range n.Volumes {
-		if offered, has := node.HostVolumes[volume.Source]; !has {
-			return "missing host volume " + volume.Source
-		} else if offered.ReadOnly && !volume.ReadOnly {
-			return "host volume " + volume.Source + " is read-only"
-		}
-	}
-	for _, name := range n.HostNetworks {
-		if node.HostNetworks[name] == "" {
-			return "missing host network " + name
-		}
-	}
-	if n.NetworkMode != "" && !slices.Contains(node.NetworkModes, n.NetworkMode) {
-		return "missing network mode " + n.NetworkMode
-	}
-	return ""
-}
-
-// rulesKey is equal for groups whose rules are.
-func rulesKey(job *model.Job, group *model.Group) string {
-	key := struct {
-		_struct struct{} `codec:",toarray"`
-
-		Pool        model.PoolID
-		Datacenters []string
-		Needs       needs
-		Devices     []model.DeviceRequest
-		Constraints []model.Constraint
-		Affinities  []model.Affinity
-	}{Pool: job.Pool, Datacenters: job.Datacenters, Needs: needsOf(group), Devices: devicesOf(group), Constraints: group.Constraints, Affinities: group.Affinities}
-	return string(pack.Append(nil, &key))
 }
 
 func (r *rules) inPool(h host) bool { return r.pool == model.AllPools || r.pool == h.Pool }

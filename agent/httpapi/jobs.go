@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"drover/agent/httpapi/view"
 	"drover/internal/model"
 	"drover/internal/refusal"
 	"drover/internal/state"
@@ -46,8 +47,8 @@ func theJob(c *call) (*state.JobRecord, mark, error) {
 
 func showJob(c *call, record *state.JobRecord) (*api.Job, error) { return c.view.Job(record.Job) }
 
-func showSummary(c *call, record *state.JobRecord) (*api.JobSummary, error) {
-	return c.view.Summary(record), nil
+func showSummary(c *call, record *state.JobRecord) (*view.PolledSummary, error) {
+	return c.view.PolledSummary(record), nil
 }
 
 // jobAction is an item of a job's list of actions.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,6 +24,17 @@ import (
 type meters struct {
 	requests *prometheus.CounterVec
 	seconds  *prometheus.HistogramVec
+	known    sync.Map // from outcome to *series, since finding a series by its labels costs more than counting
+}
+
+type outcome struct {
+	route  *route
+	status int
+}
+
+type series struct {
+	requests prometheus.Counter
+	seconds  prometheus.Observer
 }
 
 func newMeters(registerer prometheus.Registerer) *meters {
@@ -39,12 +51,19 @@ func newMeters(registerer prometheus.Registerer) *meters {
 }
 
 func (m *meters) record(c *call) {
-	pattern := "unknown"
-	if c.route != nil {
-		pattern = c.route.pattern
+	key := outcome{c.route, cmp.Or(c.w.status, http.StatusOK)}
+	found, ok := m.known.Load(key)
+	if !ok {
+		pattern := "unknown"
+		if c.route != nil {
+			pattern = c.route.pattern
+		}
+		found = &series{m.requests.WithLabelValues(pattern, strconv.Itoa(key.status)), m.seconds.WithLabelValues(pattern)}
+		m.known.Store(key, found)
 	}
-	m.requests.WithLabelValues(pattern, strconv.Itoa(cmp.Or(c.w.status, http.StatusOK))).Inc()
-	m.seconds.WithLabelValues(pattern).Observe(time.Since(c.began).Seconds())
+	s := found.(*series)
+	s.requests.Inc()
+	s.seconds.Observe(time.Since(c.began).Seconds())
 }
 
 // allocLabel marks a metric that carries a tenant's names. It is judged by that

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"drover/acl"
+	"drover/agent/httpapi/view"
 	"drover/internal/generated"
 )
 
@@ -60,6 +61,9 @@ var publicType = regexp.MustCompile(`^(\[\]|map\[string\])*((api|rest)\.)?\w+$`)
 func bodyName(t reflect.Type) string {
 	if t == nil || t == reflect.TypeFor[nothing]() {
 		return ""
+	}
+	if t == reflect.TypeFor[*view.PolledSummary]() {
+		return "`api.JobSummary`"
 	}
 	if name := strings.ReplaceAll(t.String(), "*", ""); publicType.MatchString(name) {
 		return "`" + name + "`"

@@ -44,6 +44,9 @@ func newPackedSpecs() packedSpecs {
 }
 
 func (known packedSpecs) get(key specKey) wire.PackedSpec {
+	if key.group.Count == 1 && !key.job.Type.PerNode() { // no other node will want it
+		return wire.PackSpec(key.namespace, key.job, key.group)
+	}
 	if spec, found := known.Get(key); found {
 		return spec
 	}

@@ -6,6 +6,7 @@
 package fairq
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidwall/btree"
@@ -39,19 +40,25 @@ type branch[T any] struct {
 	arrival      uint64
 
 	children map[model.NamespaceID]*branch[T] // 0 is its own values
-	turns    *btree.BTreeG[*branch[T]]
+	turns    []*branch[T]                     // the children, soonest first; mostly one, which a B-tree would allocate anew each time
 	items    *btree.BTreeG[item[T]]
 	emptied  *branch[T] // the last child to go, which in a short queue is usually the next to come
 }
 
-func sooner[T any](a, b *branch[T]) bool {
-	switch {
-	case a.spent != b.spent:
-		return a.spent < b.spent
-	case a.served != b.served:
-		return a.served < b.served
-	}
-	return a.arrival < b.arrival
+func sooner[T any](a, b *branch[T]) int {
+	return cmp.Or(cmp.Compare(a.spent, b.spent), cmp.Compare(a.served, b.served), cmp.Compare(a.arrival, b.arrival))
+}
+
+// lineUp gives a child its turn.
+func (b *branch[T]) lineUp(c *branch[T]) {
+	i, _ := slices.BinarySearchFunc(b.turns, c, sooner)
+	b.turns = slices.Insert(b.turns, i, c)
+}
+
+// stepOut takes a child's turn away, as it must be before what it has spent changes.
+func (b *branch[T]) stepOut(c *branch[T]) {
+	i, _ := slices.BinarySearchFunc(b.turns, c, sooner)
+	b.turns = slices.Delete(b.turns, i, i+1)
 }
 
 // Queue serves each namespace's values by priority, then by arrival. The zero
@@ -81,7 +88,7 @@ func (q *Queue[T]) Push(tenant namespace.Chain, priority int, cost float64, valu
 
 func (b *branch[T]) child(id model.NamespaceID, weight int, arrival uint64) *branch[T] {
 	if b.children == nil {
-		b.children, b.turns = map[model.NamespaceID]*branch[T]{}, btree.NewBTreeGOptions(sooner[T], btree.Options{NoLocks: true})
+		b.children = map[model.NamespaceID]*branch[T]{}
 	}
 	c := b.children[id]
 	if c == nil {
@@ -90,7 +97,7 @@ func (b *branch[T]) child(id model.NamespaceID, weight int, arrival uint64) *bra
 		}
 		c.spent, c.level, c.served, c.arrival = b.level, 0, 0, arrival
 		b.children[id] = c
-		b.turns.Set(c)
+		b.lineUp(c)
 	}
 	c.weight = float64(weight)
 	return c
@@ -114,28 +121,27 @@ func (b *branch[T]) pop(path []model.NamespaceID, open func(model.NamespaceID) b
 		return b.items.PopMin()
 	}
 	var from *branch[T]
-	try := func(c *branch[T]) bool {
-		if c != nil && (c.id == 0 || open == nil || open(c.id)) {
-			from = c
-			next, ok = c.pop(path[min(1, len(path)):], open, now)
-		}
-		return !ok
+	turns, led := b.turns, len(path) > 0
+	if led {
+		turns, path = []*branch[T]{b.children[path[0]]}, path[1:]
 	}
-	if len(path) > 0 {
-		try(b.children[path[0]])
-	} else if b.turns != nil {
-		b.turns.Scan(try)
+	for _, from = range turns {
+		if from != nil && (from.id == 0 || open == nil || open(from.id)) {
+			if next, ok = from.pop(path, open, now); ok {
+				break
+			}
+		}
 	}
 	if !ok {
 		return next, false
 	}
-	b.turns.Delete(from)
-	if len(path) == 0 { // what is served by itself takes no turn from its siblings
+	b.stepOut(from)
+	if !led { // what is served by itself takes no turn from its siblings
 		b.level = max(b.level, from.spent)
 		from.spent, from.served = b.level+next.cost/from.weight, now
 	}
 	if len(from.children) > 0 || from.items != nil && from.items.Len() > 0 {
-		b.turns.Set(from)
+		b.lineUp(from)
 	} else {
 		delete(b.children, from.id)
 		b.emptied = from
@@ -152,9 +158,9 @@ func (q *Queue[T]) Charge(path []model.NamespaceID, levels int, cost float64) {
 			return
 		}
 		if level >= levels {
-			b.turns.Delete(c)
+			b.stepOut(c)
 			c.spent += cost / c.weight
-			b.turns.Set(c)
+			b.lineUp(c)
 		}
 		b = c
 	}

@@ -92,25 +92,3 @@ func (v *View) JobStub(record *state.JobRecord, withMeta bool) (*JobStub, error)
 	}
 	return stub, nil
 }
-
-// Summary counts a job's allocations.
-func (v *View) Summary(record *state.JobRecord) *api.JobSummary {
-	groups := make(map[string]api.TaskGroupSummary, len(record.Groups))
-	for _, g := range record.Groups {
-		groups[g.Name] = api.TaskGroupSummary{
-			Queued:   g.Queued,
-			Starting: g.ByStatus[model.AllocPending],
-			Running:  g.ByStatus[model.AllocRunning],
-			Unknown:  g.ByStatus[model.AllocUnknown],
-			Complete: g.ByStatus[model.AllocComplete],
-			Failed:   g.ByStatus[model.AllocFailed],
-			Lost:     g.ByStatus[model.AllocLost],
-		}
-	}
-	children := record.Children
-	return &api.JobSummary{
-		JobID: record.Job.ID, Namespace: v.NamespaceName(record.Job.Namespace), Summary: groups,
-		Children:    &api.JobChildrenSummary{Pending: int64(children.Pending), Running: int64(children.Running), Dead: int64(children.Dead)},
-		CreateIndex: record.Job.CreateIndex, ModifyIndex: record.ModifyIndex,
-	}
-}
