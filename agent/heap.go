@@ -9,7 +9,7 @@ import (
 
 // heapHeadroom is how far a server's heap may grow between collections, beyond doubling. Each collection
 // scans a stack for every node, however little garbage there is, so a small heap would be collected too often.
-const heapHeadroom = 24 << 20
+const heapHeadroom = 48 << 20
 
 // keepHeadroom sets the collector's pace after each collection, unless the operator has set it.
 func keepHeadroom() {
