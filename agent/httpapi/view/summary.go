@@ -21,8 +21,7 @@ func (v *View) Summary(record *state.JobRecord) *api.JobSummary {
 	return &out
 }
 
-// PolledSummary has the JSON of an api.JobSummary. Making and sorting that one's map
-// is half the cost of the answer that clients ask for most.
+// PolledSummary has the JSON of an api.JobSummary, without a map to make for each of clients' many polls.
 type PolledSummary struct {
 	api.JobSummary
 	Summary groupCounts
