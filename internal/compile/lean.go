@@ -57,7 +57,11 @@ func policiesOf(job *api.Job) written {
 func (w written) restore(job *api.Job) {
 	job.Update = w.update
 	for _, g := range w.groups {
-		g.of.Update, g.of.ReschedulePolicy, g.of.Migrate, g.of.RestartPolicy = g.update, g.reschedule, g.migrate, g.restart
+		g.of.Update, g.of.Migrate, g.of.RestartPolicy = g.update, g.migrate, g.restart
+		// A reschedule block that is switched off goes unchecked, so what groups inherit of one may be of any size.
+		if job.Reschedule == nil {
+			g.of.ReschedulePolicy = g.reschedule
+		}
 	}
 	for _, t := range w.tasks {
 		t.of.RestartPolicy, t.of.LogConfig = t.restart, t.logs

@@ -83,3 +83,12 @@ func readSize(t *testing.T, job *model.Job) int {
 	}
 	return len(text)
 }
+
+func TestWhatGroupsInheritCountsTowardTheLimit(t *testing.T) {
+	off := `"Reschedule":{"Attempts":0,"Unlimited":false,"DelayFunction":"` + strings.Repeat("x", maxSourceBytes/4) + `"}`
+	groups := repeat(4, `{"Name":"g#","Tasks":[{"Name":"t","Driver":"raw_exec","Config":{"command":"true"}}]}`)
+	_, _, err := Job(decode(t, `{"ID":"web",`+off+`,"TaskGroups":[`+groups+`]}`), options)
+	if err == nil || !strings.Contains(err.Error(), "bytes as JSON; the limit is 1 MiB") {
+		t.Errorf("got %v, want a refusal by size", err)
+	}
+}
